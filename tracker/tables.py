@@ -1,0 +1,95 @@
+"""The columns of every result table. Each table starts with `step` and `time`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from tracker.window import Time
+
+EVENT_KINDS = ("birth", "death", "merge", "split", "grow", "shrink", "revival")
+
+# `node` has the type of the ids that were given; text stands in for it here.
+COLUMNS: dict[str, dict[str, Any]] = {
+    "memberships": {"node": pl.String, "community": pl.Int64, "confidence": pl.Float32, "active": pl.Boolean},
+    # A split's `community` is the parent and `others` its offspring. A merge's `community` is the
+    # survivor and `others` those it absorbed. `members` are the nodes that the event moved.
+    "events": {
+        "kind": pl.String,
+        "community": pl.Int64,
+        "others": pl.List(pl.Int64),
+        "size_before": pl.Int64,
+        "size_after": pl.Int64,
+        "members": pl.List(pl.String),
+    },
+    # A null `before` is a node that had no community, and a null `after` one that has none now.
+    "moves": {"node": pl.String, "before": pl.Int64, "after": pl.Int64},
+    "communities": {
+        "community": pl.Int64,
+        "size": pl.Int64,
+        "active": pl.Int64,
+        "confidence": pl.Float32,
+        "joined": pl.Int64,
+        "left": pl.Int64,
+        "changed": pl.Boolean,
+    },
+    # The embedding seen from one fixed direction, within the unit disc, for drawing.
+    "positions": {"node": pl.String, "x": pl.Float32, "y": pl.Float32},
+    "steps": {
+        "provisional": pl.Boolean,
+        "nodes": pl.Int64,
+        "active": pl.Int64,
+        "edges": pl.Int64,
+        "late_rows": pl.Int64,
+        "remembered_edges": pl.Int64,
+        "communities": pl.Int64,
+        "events": pl.Int64,
+        "turnover": pl.Float64,
+        "signal": pl.Float64,  # above 1, groups stand out from the noise
+        "half_life": pl.Float64,
+        "persistence": pl.Float64,
+        "saturation": pl.Float64,
+        "trust": pl.Float64,
+        "refined": pl.Boolean,
+        "refinement": pl.String,
+        "solver_block": pl.Int64,
+        "solver_products": pl.Int64,
+        "solver_residual": pl.Float64,
+        "solver_status": pl.String,
+        "solver_seconds": pl.Float64,
+        "seconds": pl.Float64,
+    },
+}
+TABLES = tuple(COLUMNS)
+TIMINGS = ("solver_seconds", "seconds")
+"""The only columns that may differ between two runs on the same rows."""
+
+
+def schema(table: str, node: Any = pl.String) -> dict[str, Any]:
+    """The columns of `table` after `step` and `time`, for node ids of type `node`."""
+    by_node = {"node": node, "members": pl.List(node)}
+    return {name: by_node.get(name, dtype) for name, dtype in COLUMNS[table].items()}
+
+
+def stamp(frame: pl.DataFrame, step: int, time: Time) -> pl.DataFrame:
+    """Put `step` and `time` in front of a frame's columns."""
+    if time is None:
+        when = pl.lit(None, pl.Datetime("us"))
+    elif isinstance(time, datetime):
+        when = pl.lit(time)
+    else:
+        when = pl.lit(time, pl.Int64 if isinstance(time, int) else pl.Float64)
+    return frame.with_columns(step=pl.lit(step, pl.Int64), time=when).select("step", "time", *frame.columns)
+
+
+def build(table: str, columns: Mapping[str, Any], step: int, time: Time, node: Any) -> pl.DataFrame:
+    """One step's rows of `table`."""
+    return stamp(pl.DataFrame(dict(columns), schema=schema(table, node)), step, time)
+
+
+def empty(table: str) -> pl.DataFrame:
+    """`table` with no rows."""
+    return stamp(pl.DataFrame(schema=schema(table)), 0, None)
