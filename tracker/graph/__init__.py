@@ -1,0 +1,1 @@
+"""Node index, CSR snapshots and the memory graph."""

@@ -1,0 +1,140 @@
+"""Edge rows to a CSR snapshot, whatever their order."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tracker.compiled import kernel
+from tracker.graph import index as node_index
+from tracker.graph.csr import Csr, allocate
+
+
+class Pairs(NamedTuple):
+    """Distinct pairs of rows in ascending order, `low` < `high`, each with its summed float64 weight."""
+
+    low: np.ndarray
+    high: np.ndarray
+    weights: np.ndarray
+
+    def to_csr(self, nodes: int, weights: np.ndarray | None = None) -> Csr:
+        degrees = np.zeros(nodes, np.uint32)
+        _count_ends(self.low, self.high, degrees)
+        graph = allocate(degrees)
+        values = (self.weights if weights is None else weights).astype(np.float32, copy=False)
+        _mirror(self.low, self.high, values, graph.offsets[:-1].copy(), graph.neighbours, graph.weights)
+        return graph
+
+
+def read_pairs(index: pl.Series, edges: pl.DataFrame) -> tuple[pl.Series, Pairs, np.ndarray]:
+    """The extended index, a checked edge frame's pairs, and which nodes the frame names."""
+    index, rows = node_index.extend(index, pl.concat([edges["source"], edges["target"]], rechunk=True))
+    named = np.zeros(len(index), bool)
+    weights = edges["weight"].to_numpy().copy()
+    return index, _tally(rows[: edges.height], rows[edges.height :], weights, named), named
+
+
+def read_graph(edges: pl.DataFrame) -> tuple[pl.Series, Csr]:
+    """One checked edge frame on its own: its node ids, and its graph with the weights as given."""
+    index, pairs, _ = read_pairs(node_index.NO_NODES, edges)
+    return index, pairs.to_csr(len(index))
+
+
+def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, named: np.ndarray) -> Pairs:
+    low, high = np.empty_like(source), np.empty_like(source)
+    count, ascending, whole = _orient(source, target, weights, named, low, high)
+    pairs = Pairs(low[:count], high[:count], weights[:count])
+    if ascending:
+        return pairs
+    if not whole:  # a sum of fractions depends on their order, so fix one
+        order = np.argsort(pairs.weights)
+        pairs = Pairs(*(column[order] for column in pairs))
+    spare = Pairs(*map(np.empty_like, pairs))
+    _bucket(pairs.high, *pairs, np.zeros(len(named) + 1, np.uint32), *spare)
+    _bucket(spare.low, *spare, np.zeros(len(named) + 1, np.uint32), *pairs)
+    count = _add_repeats(*pairs)
+    return Pairs(*(column[:count] for column in pairs))
+
+
+@kernel
+def _orient(
+    source: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    named: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> tuple[int, bool, bool]:
+    """Keep real edges, low end first. Say if they already ascend, and if all weights are whole."""
+    count, last, ascending, whole = 0, -1, True, True
+    for row in range(len(source)):
+        one, other, weight = min(source[row], target[row]), max(source[row], target[row]), weights[row]
+        named[one] = named[other] = True
+        if one != other and weight != 0:
+            low[count], high[count], weights[count] = one, other, weight
+            key = (int(one) << 32) + int(other)
+            ascending &= key > last
+            whole &= (weight == int(weight)) & (abs(weight) < 2.0**31)
+            count, last = count + 1, key
+    return count, ascending, whole
+
+
+@kernel
+def _bucket(
+    keys: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    weights: np.ndarray,
+    cursors: np.ndarray,
+    new_low: np.ndarray,
+    new_high: np.ndarray,
+    new_weights: np.ndarray,
+) -> None:
+    """A stable counting sort."""
+    for key in keys:
+        cursors[key + 1] += 1
+    for key in range(1, len(cursors)):
+        cursors[key] += cursors[key - 1]
+    for row in range(len(keys)):
+        out = cursors[keys[row]]
+        cursors[keys[row]] += 1
+        new_low[out], new_high[out], new_weights[out] = low[row], high[row], weights[row]
+
+
+@kernel
+def _add_repeats(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> int:
+    count = 0
+    for row in range(len(low)):
+        if count and low[row] == low[count - 1] and high[row] == high[count - 1]:
+            weights[count - 1] += weights[row]
+        else:
+            low[count], high[count], weights[count] = low[row], high[row], weights[row]
+            count += 1
+    return count
+
+
+@kernel
+def _count_ends(low: np.ndarray, high: np.ndarray, degrees: np.ndarray) -> None:
+    for row in range(len(low)):
+        degrees[low[row]] += 1
+        degrees[high[row]] += 1
+
+
+@kernel
+def _mirror(
+    low: np.ndarray,
+    high: np.ndarray,
+    values: np.ndarray,
+    cursors: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Pairs ascend, so each row gets its lower neighbours and then its higher ones, both in order."""
+    for row in range(len(low)):
+        one, other = low[row], high[row]
+        neighbours[cursors[one]], weights[cursors[one]] = other, values[row]
+        neighbours[cursors[other]], weights[cursors[other]] = one, values[row]
+        cursors[one] += 1
+        cursors[other] += 1

@@ -1,0 +1,1 @@
+"""Lasting ids and lifecycle events."""

@@ -1,0 +1,1 @@
+"""Division, beliefs, merges and self-tuning."""

@@ -1,0 +1,1 @@
+"""Bethe-Hessian operators and the warm-started eigensolver."""
