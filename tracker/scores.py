@@ -17,6 +17,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from tracker.errors import InputError
+from tracker.graph.edges import edge_frame
 from tracker.window import Graph
 
 Labels = Sequence[Any] | NDArray[Any] | pl.Series
@@ -103,14 +104,10 @@ def align(truth: pl.DataFrame, memberships: pl.DataFrame) -> pl.DataFrame:
 
 def modularity(graph: Graph, memberships: pl.DataFrame) -> float:
     """Newman's weighted modularity of one step's memberships. A node with no community stands alone."""
-    from tracker.graph.edges import edge_frame
-
     _require(memberships, "memberships", "node", "community")
     if memberships["node"].is_duplicated().any():
         raise InputError("memberships lists a node more than once. Give the rows of one step.")
     edges = edge_frame(graph).filter(pl.col("source") != pl.col("target"))
-    if "weight" not in edges.columns:
-        edges = edges.with_columns(weight=1.0)
     if not edges["weight"].sum():
         raise InputError("Modularity is undefined without edges. Give a graph that has some.")
     assigned = memberships.drop_nulls("community").cast({"node": pl.String, "community": pl.String})
