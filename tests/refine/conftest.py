@@ -14,3 +14,9 @@ else:
         torch.set_num_threads(1)
         yield
         torch.set_num_threads(before)
+
+    NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+    @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+    def device(request):
+        return request.param

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import torch
+from threadpoolctl import ThreadpoolController
 
 from tracker.errors import InputError
 
@@ -23,3 +28,21 @@ def choose_device(name: str) -> torch.device:
             'Install a CUDA build of PyTorch on a machine with one, or use device="auto".'
         )
     return torch.device("cpu")
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Run torch and BLAS on one CPU thread, because their sums round by how the work is divided."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _libraries().limit(limits=1, user_api="blas"), torch.inference_mode(False):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small step."""
+    return ThreadpoolController()
