@@ -1,0 +1,141 @@
+"""What happened, in sentences that need no knowledge of the method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from tracker.report.overview import RESIZING, Overview
+from tracker.report.words import Sentence, count, listing, percent, spelt
+
+BIGGEST_EVENTS = 5
+NAMED_OTHERS = 3  # a longer list of communities is not read
+NOTABLE_SHARE = 0.05  # nodes without a community are mentioned from this share up
+TURNING_POINTS = ("split", "merge", "birth", "death", "revival")
+
+
+def headline(overview: Overview) -> str:
+    if overview.steps.is_empty():
+        return "No steps yet"
+    if overview.catalogue.is_empty():
+        return "No communities found"
+    now, last = _last_sizes(overview).height, overview.steps.row(-1, named=True)
+    if not now:
+        return "No community remains"
+    return f"{count(now, 'community')} among {count(last['nodes'] or overview.activity.height, 'node')}"
+
+
+def summary(overview: Overview) -> list[Sentence]:
+    if overview.steps.is_empty():
+        return [
+            [
+                "This stream has no edges so far. Once its first window is tracked, the report shows its communities."
+            ]
+        ]
+    if overview.catalogue.is_empty():
+        verdict = "At no step do they fall into groups more than they would by chance, so none is given a community."
+        advice = "If you expected groups, longer windows or more data give each step more evidence."
+        return [_extent(overview), [verdict], [advice]]
+    parts = (_extent, _groups, _happenings, _loyalty, _unplaced)
+    return [sentence for part in parts if (sentence := part(overview))]
+
+
+def biggest_events(overview: Overview) -> list[dict[str, Any]]:
+    """In order of time. A pair that splits and merges every day takes one line of each kind."""
+    events = overview.events.unique(["kind", "community"], keep="first", maintain_order=True)
+    return events.head(BIGGEST_EVENTS).sort("step", maintain_order=True).to_dicts()
+
+
+def tell(event: Mapping[str, Any]) -> Sentence:
+    """One event, without its time."""
+    community, others = event["community"], event["others"] or []
+    before, after = event["size_before"] or 0, event["size_after"] or 0
+    if len(others) > NAMED_OTHERS:
+        others = [*others[: NAMED_OTHERS - 1], f"{len(others) - NAMED_OTHERS + 1} more"]
+    match event["kind"]:
+        case "split":
+            return [*listing(others or ["A part"]), " split off from ", community]
+        case "merge":
+            return [*listing(others or ["Another"]), " merged into ", community]
+        case "birth":
+            return [community, f" appeared with {count(after, 'member')}"]
+        case "death":
+            return [community, f" dissolved; it had {count(before, 'member')}"]
+        case "revival":
+            return [community, f" came back with {count(after, 'member')}"]
+    return [community, f" {'grew' if event['kind'] == 'grow' else 'shrank'} from {before:,} to {after:,}"]
+
+
+def _last_sizes(overview: Overview) -> pl.DataFrame:
+    last = overview.sizes.filter(pl.col("column") == len(overview.axis) - 1)
+    return last.sort("size", "community", descending=[True, False])
+
+
+def _extent(overview: Overview) -> Sentence:
+    clock, nodes = overview.clock, count(overview.activity.height, "node")
+    if len(clock) == 1:
+        when = "" if clock.grain == "step" else f" ({clock.label(0)})"
+        edges = overview.steps["edges"][0]
+        return [
+            f"This is a single snapshot{when} of {nodes}{'' if edges is None else ' and ' + count(edges, 'edge')}."
+        ]
+    steps = count(len(clock), "step")
+    if clock.grain == "step":
+        return [f"{nodes} were followed through {steps}."]
+    pace = f" of {clock.duration(clock.window)}" if clock.dated else ""
+    return [f"{nodes} were followed from {clock.label(0)} to {clock.label(-1)}, in {steps}{pace}."]
+
+
+def _groups(overview: Overview) -> Sentence:
+    last = _last_sizes(overview)
+    first = overview.sizes.filter(pl.col("column") == 0).height
+    if last.is_empty():
+        return [
+            f"They formed {count(overview.catalogue.height, 'community')} along the way, and none at the end."
+        ]
+    largest, size = last.select("community", "size").row(0)
+    if len(overview.clock) == 1:
+        opening = f"They form {count(first, 'community')}"
+    elif first == last.height:
+        opening = f"They began and ended in {count(first, 'community')}"
+    elif first:
+        opening = f"They began in {count(first, 'community')} and ended in {last.height:,}"
+    else:
+        opening = f"They began with no clear groups and ended in {count(last.height, 'community')}"
+    if last.height == 1:
+        return [f"{opening}: ", largest, f", with {count(size, 'member')}."]
+    if last["size"][-1] == size:
+        return [f"{opening}, of {count(size, 'member')} each."]
+    return [f"{opening}; the largest is ", largest, f", with {count(size, 'member')}."]
+
+
+def _happenings(overview: Overview) -> Sentence:
+    if len(overview.clock) == 1:
+        return ["Changes will show once there is a second step."]
+    kinds = dict(overview.events.filter(~pl.col("kind").is_in(RESIZING))["kind"].value_counts().rows())
+    if not kinds:
+        return ["No community split, merged, appeared or dissolved."]
+    tally = [spelt(kinds[kind], kind) for kind in TURNING_POINTS if kind in kinds]
+    return ["Along the way came ", *listing(tally), "."]
+
+
+def _loyalty(overview: Overview) -> Sentence:
+    """Of the nodes that were ever in a community, how many knew only one."""
+    if len(overview.clock) == 1:
+        return []
+    homes = overview.tenures.drop_nulls("community")["node"].value_counts()["count"]
+    share = (homes == 1).sum() / max(len(homes), 1)
+    return [
+        "No node changed community."
+        if share == 1
+        else f"{percent(share).capitalize()} of members never changed community."
+    ]
+
+
+def _unplaced(overview: Overview) -> Sentence:
+    nodes, placed = overview.steps["nodes"][-1], _last_sizes(overview)["size"].sum()
+    if not nodes or not placed or 1 - placed / nodes < NOTABLE_SHARE:
+        return []
+    return [f"{percent(1 - placed / nodes)} of the nodes in the last step belong to no community."]

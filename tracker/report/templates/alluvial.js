@@ -1,0 +1,178 @@
+// The alluvial's shapes are already in the page. This zooms them, labels them and answers the pointer.
+
+const [BOX_WIDTH, BOX_HEIGHT] = data.box;
+const MARK_ROOM = 21; // pixels between the centres of two event marks
+const MAX_MARKS = 40;
+const DRAG = 8; // pixels that tell a drag from a click
+
+const bandTop = (band, column) => bands.tops[band * columnCount + column] / BOX_HEIGHT;
+const bandHeight = (band, column) => bands.heights[band * columnCount + column] / BOX_HEIGHT;
+const bandSize = (band, column) => bands.sizes[band * columnCount + column];
+const bandName = (id) => (id === NONE ? `${number(bands.folded)} other${bands.folded > 1 ? "s" : ""}` : community(id).name);
+const drawnAs = (id) => (bandOf.has(id) ? id : NONE);
+
+/** The ids of the bands to keep bright, or null for all. */
+function focus() {
+  if (state.community !== null) return new Set([drawnAs(state.community)]);
+  if (state.node === null) return null;
+  return new Set(stays(state.node).filter(({ id }) => id !== NONE).map(({ id }) => drawnAs(id)));
+}
+
+function placeMarks(width, height) {
+  const scale = scaleOf(state);
+  const marks = [];
+  for (const event of data.events) {
+    if (!event.mark || event.column < state.from || event.column > state.to) continue;
+    const x = clamp(scale(event.mark[0]) * width, 9, width - 9);
+    const y = event.mark[1] * height;
+    if (marks.every((other) => Math.hypot(other.x - x, other.y - y) >= MARK_ROOM)) marks.push({ x, y, event });
+    if (marks.length >= Math.min(MAX_MARKS, width / 25)) break;
+  }
+  return marks;
+}
+
+/** The first place where a band runs level and thick enough for its name, clear of marks and gaps. */
+function placeLabel(band, text, width, height, marks) {
+  const scale = scaleOf(state);
+  for (const pixels of [12.5, 11, 9.5]) {
+    const length = textWidth(text, pixels);
+    for (let first = state.from; first <= state.to; first++) {
+      const x = Math.max(scale(columns.lefts[first]) * width, 0) + 8;
+      if (!bandSize(band, first) || x + length > width) continue;
+      let [top, bottom] = [0, 1];
+      for (let column = first; column <= state.to; column++) {
+        top = Math.max(top, bandTop(band, column));
+        bottom = Math.min(bottom, bandTop(band, column) + bandHeight(band, column));
+        if (scale(columns.rights[column]) * width >= x + length) break;
+        const veiled = (scale(columns.starts[column + 1]) - scale(columns.ends[column])) * width > 3;
+        if (veiled && scale(columns.ends[column]) * width < x + length) bottom = 0;
+      }
+      const y = ((top + bottom) / 2) * height;
+      const covered = marks.some((mark) => Math.abs(mark.y - y) < 14 && mark.x > x - 12 && mark.x < x + length + 12);
+      if ((bottom - top) * height >= pixels - 0.5 && !covered) return { x, y, pixels, text };
+    }
+  }
+  return null;
+}
+
+function trail(node) {
+  let [path, previous] = ["", null];
+  for (const column of range(0, columnCount)) {
+    const id = communityAt(node, column);
+    const band = bandOf.get(drawnAs(id));
+    if (id === NONE || band === undefined) {
+      previous = null;
+      continue;
+    }
+    const y = (bandTop(band, column) + bandHeight(band, column) / 2) * BOX_HEIGHT;
+    const [left, right] = [columns.lefts[column] * BOX_WIDTH, columns.rights[column] * BOX_WIDTH];
+    const middle = previous && (previous.right + left) / 2;
+    path += `${previous ? `C${middle} ${previous.y} ${middle} ${y} ` : "M"}${left} ${y}H${right}`;
+    previous = { right, y };
+  }
+  return path;
+}
+
+function drawAlluvial() {
+  const { clientWidth: width, clientHeight: height } = byId("alluvial");
+  const { start, extent } = scaleOf(state);
+  const bright = focus();
+  const dim = (...ids) => bright !== null && !ids.some((id) => bright.has(Number(id)));
+  byId("flows").setAttribute("viewBox", `${start * BOX_WIDTH} 0 ${extent * BOX_WIDTH} ${BOX_HEIGHT}`);
+  for (const shape of byId("flows").querySelectorAll(".band, .ribbon")) {
+    const { community: own, from, to } = shape.dataset;
+    shape.classList.toggle("dim", own === undefined ? dim(from, to) : dim(own));
+  }
+  const path = state.node === null ? "" : trail(state.node);
+  for (const id of ["trail", "trail-edge"]) byId(id).setAttribute("d", path);
+
+  const marks = placeMarks(width, height);
+  const labels = bands.communities.map((id, band) => {
+    const shortest = id === NONE ? "other" : tersely(id);
+    const spot = placeLabel(band, bandName(id), width, height, marks) ?? placeLabel(band, shortest, width, height, marks);
+    if (!spot) return null;
+    const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]}`;
+    return html("span", { class: dim(id) ? "label dim" : "label", style }, spot.text);
+  });
+  const buttons = marks.map(({ x, y, event }) =>
+    html(
+      "button",
+      {
+        class: dim(event.community, ...event.others) ? "mark dim" : "mark",
+        style: `left:${x}px;top:${y}px`,
+        "aria-label": plainly(event.told),
+        "data-when": event.when,
+        "data-select": event.community,
+      },
+      glyph(event.kind),
+    ),
+  );
+  show(byId("alluvial-overlay"), gapVeils(width), labels, buttons);
+  drawAxis(byId("alluvial-axis"));
+}
+
+function describeShape({ x }, { target }) {
+  const mark = target.closest(".mark");
+  if (mark) return [mark.getAttribute("aria-label"), mark.dataset.when];
+  const { community: own, from, to, nodes: moved } = target.dataset;
+  const short = (id) => (Number(id) === NONE ? "other" : community(Number(id)).short);
+  if (moved) return [`${counted(Number(moved), "node")} moved`, `${short(from)} → ${short(to)}`];
+  if (own === undefined) return null;
+  const column = columnAt(x);
+  return [bandName(Number(own)), counted(bandSize(bandOf.get(Number(own)), column), "member"), columns.labels[column]];
+}
+
+/** A click picks a band, and a drag with the mouse zooms. */
+function watchPointer(plot) {
+  const brush = byId("brush");
+  let [anchor, dragged] = [null, false];
+  const swept = (event) => [anchor, clamp(pointerIn(plot, event).x, 0, 1)].sort((a, b) => a - b);
+  plot.onpointerdown = (event) => {
+    dragged = false;
+    anchor = event.pointerType === "mouse" && event.button === 0 ? pointerIn(plot, event).x : null;
+  };
+  addEventListener("pointermove", (event) => {
+    if (anchor === null) return;
+    const [left, right] = swept(event);
+    dragged ||= (right - left) * plot.clientWidth > DRAG;
+    brush.hidden = !dragged;
+    brush.style.cssText = `left:${left * 100}%;width:${(right - left) * 100}%`;
+  });
+  addEventListener("pointerup", (event) => {
+    if (anchor !== null && dragged) {
+      const [from, to] = swept(event).map((share) => columnAt(share));
+      update({ from, to });
+    }
+    anchor = null;
+    brush.hidden = true;
+  });
+  plot.onclick = ({ target }) => {
+    if (dragged || target.closest(".mark")) return;
+    const id = Number(target.dataset.community ?? target.dataset.to ?? NONE);
+    update({ community: id === NONE || id === state.community ? null : id, node: null });
+  };
+  plot.ondblclick = () => update(whole);
+  explain(plot, describeShape);
+}
+
+function startZoom() {
+  const [from, to, reset] = ["zoom-from", "zoom-to", "zoom-reset"].map(byId);
+  from.max = to.max = lastColumn;
+  from.oninput = () => update({ from: Math.min(from.valueAsNumber, state.to) });
+  to.oninput = () => update({ to: Math.max(to.valueAsNumber, state.from) });
+  reset.onclick = () => update(whole);
+  view(["from", "to"], () => {
+    [from.value, to.value] = [state.from, state.to];
+    from.style.zIndex = state.from > lastColumn / 2 ? 1 : 0; // where the handles meet, the one that can move is on top
+    const share = (column) => `${(100 * column) / (lastColumn || 1)}%`;
+    byId("range").style.cssText = `--from:${share(state.from)};--to:${share(state.to)}`;
+    byId("zoom-label").value = period(state.from, state.to);
+    reset.disabled = state.from === 0 && state.to === lastColumn;
+  });
+}
+
+if (byId("alluvial")) {
+  watchPointer(byId("alluvial"));
+  startZoom();
+  view(["from", "to", "community", "node"], drawAlluvial);
+}
