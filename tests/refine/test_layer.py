@@ -174,3 +174,16 @@ def test_features_of_the_wrong_length_are_refused():
 
 def test_the_docstring_example_runs():
     assert doctest.testmod(layer) == (0, 3)
+
+
+def test_each_device_agrees_with_the_cpu_in_double_precision(device):
+    edges, weights, x, batch = random_batch([30, 7, 60], 3)
+    pool = MinCutPool(4, 5).double()
+    results = []
+    for where, dtype in (("cpu", torch.float64), (device, torch.float32)):
+        graphs = GraphBatch.from_edges(edges.to(where), 97, weights.to(where, dtype), batch.to(where))
+        pooled = pool.to(where, dtype)(x.to(where, dtype), graphs)
+        outputs = [pooled.loss, pooled.adjacency, pooled.unpool(pooled.features)]
+        outputs += torch.autograd.grad(pooled.loss + pooled.adjacency.square().sum(), [x, weights])
+        results.append([output.to("cpu", torch.float32) for output in outputs])
+    assert_close(*results, atol=1e-4, rtol=1e-3)

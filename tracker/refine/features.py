@@ -14,6 +14,9 @@ from tracker.graph.edges import _checked_ids
 from tracker.graph.index import find
 
 LONG_FORMS = ({"node", "feature"}, {"node", "feature", "value"})
+BLANKS = ["", "na", "n/a", "nan", "null"]
+# With fewer words than this for each number, a column is more likely mistyped than made of categories.
+STRAY_WORDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Features:
 
     def take(self, rows: np.ndarray) -> Features:
         return Features(self.nodes.gather(rows), self.columns, self.values[rows])
+
+    def measures(self) -> pl.Series:
+        """The columns that hold a quantity for most nodes, unlike categories and words."""
+        quantities = self.values.indices[self.values.data != 1]
+        return self.columns.filter(2 * np.bincount(quantities, minlength=len(self.columns)) > len(self.nodes))
 
     def equals(self, other: Features) -> bool:
         ours, theirs = ((f.values.indptr, f.values.indices, f.values.data) for f in (self, other))
@@ -79,10 +87,14 @@ def updated(held: Features, given: Features, present: pl.Series) -> Features:
     used = held.columns.gather(np.unique(held.values.indices))
     columns = pl.concat([given.columns, used]).unique().sort()
     blocks = []
-    for part in (given, held):
+    for part, other in ((given, held), (held, given)):
         places = find(columns, part.columns)[part.values.indices]
-        shape = (len(part.nodes), len(columns))
-        blocks.append(sp.csr_array((part.values.data, places, part.values.indptr), shape=shape))
+        height = len(part.nodes)
+        block = sp.csr_array((part.values.data, places, part.values.indptr), shape=(height, len(columns)))
+        measures = other.measures()
+        unknown = np.zeros((1, len(columns)), np.float32)
+        unknown[0, find(columns, measures.filter(find(part.columns, measures) < 0))] = np.nan
+        blocks.append(block + sp.csr_array(unknown)[np.zeros(height, int)])
     nodes = pl.concat([given.nodes.cast(pl.String), held.nodes.cast(pl.String)])
     return Features(nodes, columns, _tidy(sp.vstack(blocks))).take(_by_name(nodes))
 
@@ -195,11 +207,27 @@ def _expanded(cells: pl.Series) -> tuple[pl.Series, sp.csr_array]:
         rows, cells = np.repeat(rows, lengths), cells.filter(lengths > 0).explode()
     if cells.dtype.is_nested():
         raise InputError(f"Feature {cells.name!r} has type {cells.dtype}. Give each part its own column.")
+    if not listed and cells.dtype == pl.String:
+        cells = _parsed(cells)
     if not listed and cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return pl.Series([cells.name]), _numbers([cells])
     known = cells.is_not_null().to_numpy()
     names = f"{cells.name}=" + cells.drop_nulls().cast(pl.String)
     return _spread(len(lengths) if listed else len(cells), rows[known], names, pl.Series(np.ones(len(names))))
+
+
+def _parsed(text: pl.Series) -> pl.Series:
+    """Numbers if every cell is one, as in a file read as text. A categorical column is never parsed."""
+    text = text.str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
+    numbers = text.cast(pl.Float64, strict=False)
+    words = text.filter(numbers.is_null()).drop_nulls()
+    if 0 < len(words) < STRAY_WORDS * numbers.count():
+        raise InputError(
+            f"Feature {text.name!r} holds numbers, but also {words.min()!r}. Correct or empty such cells; "
+            "if the numbers are categories, put a letter before each."
+        )
+    return text if len(words) else numbers
 
 
 def _numbers(columns: list[pl.Series]) -> sp.csr_array:
