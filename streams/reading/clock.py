@@ -1,0 +1,157 @@
+"""Times written as numbers: Unix time in any unit, years, packed dates and step numbers."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from streams.reading.dates import in_zone
+from streams.reading.options import ReadOptions
+from streams.reading.roles import squash
+
+MICROSECONDS = {
+    "ns": 0.001,
+    "us": 1,
+    "ms": 1000,
+    "s": 10**6,
+    "min": 6 * 10**7,
+    "h": 36 * 10**8,
+    "d": 864 * 10**8,
+}
+UNIX_UNITS = ("s", "ms", "us", "ns")
+FIRST_DATE = 10**8  # Unix seconds in 1973; smaller numbers count from the start of a recording
+RECENT = (6.3e8, 4.1e9)  # Unix seconds of 1990 and 2100
+CALENDAR = (-62_135_510_400, 253_402_214_400)  # the years that Python can hold, less a day for zones
+YEARS = (1500, 2200)
+SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
+SPREADSHEET_EPOCH = 25_569  # 1970-01-01
+_PACKED = {
+    "yyyymm": "%Y%m",
+    "yyyymmdd": "%Y%m%d",
+    "yyyymmddhhmm": "%Y%m%d%H%M",
+    "yyyymmddhhmmss": "%Y%m%d%H%M%S",
+}
+_WORDS = {
+    "ns": "nanoseconds",
+    "us": "microseconds",
+    "ms": "milliseconds",
+    "s": "seconds",
+    "min": "minutes",
+    "h": "hours",
+    "d": "days",
+    "year": "years",
+    "step": "plain numbers (years, steps)",
+    "excel": "spreadsheet dates",
+}
+_NAMED_UNITS = {"ms": "ms|millis|milliseconds", "us": "us", "ns": "ns"}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the numbers of a time column count."""
+
+    unit: str
+    guessed: bool = False
+
+    @property
+    def note(self) -> str:
+        words = _WORDS.get(self.unit, f"dates written {self.unit}")
+        return f"Times are read as {words}" + ("; --time-unit overrides that." if self.guessed else ".")
+
+    @property
+    def period(self) -> str | None:
+        """The stretch that one value names, if it is no instant."""
+        return {"year": "1y", "yyyymm": "1mo", "yyyymmdd": "1d", "d": "1d"}.get(self.unit)
+
+
+def unix_unit(size: float) -> str:
+    """The unit in which a number is a date between 1973 and 5138."""
+    return next(
+        (unit for at, unit in enumerate(UNIX_UNITS) if abs(size) < FIRST_DATE * 1000 ** (at + 1)), "ns"
+    )
+
+
+def find_scale(numbers: pl.Series, label: str, options: ReadOptions) -> Scale:
+    """The scale that the user gave or the values show. `excel`, when guessed, needs the user's word."""
+    if options.time_unit:
+        return Scale(options.time_unit)
+    every, name = options.length, squash(label)
+    values = numbers.filter(numbers.is_finite()) if numbers.dtype.is_float() else numbers.drop_nulls()
+    low, high = (float(bound or 0) for bound in (values.min(), values.max()))  # type: ignore[arg-type]
+    whole = values.dtype.is_integer() or bool((values == values.floor()).all())
+    if every is not None and every.number is not None:
+        return Scale("step")
+    for unit, words in _NAMED_UNITS.items():
+        if re.fullmatch(f".*(time|timestamp|ts|date|start)({words})", name):
+            return Scale(unit, True)
+    if whole and every is not None and every.whole_days and YEARS[0] <= low <= high <= YEARS[1]:
+        return Scale("year", True)
+    for unit in _PACKED:
+        size = 10 ** (len(unit) - 4)
+        fits = (
+            whole
+            and 1900 * size <= low <= high < 2100 * size
+            and (unit != "yyyymm" or (every and every.months))
+        )
+        if fits and _unpack(values.unique(), unit).count() >= 0.9 * values.n_unique():
+            return Scale(unit, True)
+    if SPREADSHEET_DAYS[0] <= low <= high <= SPREADSHEET_DAYS[1]:
+        long_windows = every is not None and every.whole_days
+        if "date" in name or (not whole and (long_windows or high - low < 3600)):
+            return Scale("excel", True)
+    typical = high if unix_unit(low) == unix_unit(high) and high < FIRST_DATE else _typical(values, low, high)
+    if every is None and abs(typical) < FIRST_DATE:
+        return Scale("step", True)
+    return Scale(unix_unit(typical), True)
+
+
+def _typical(values: pl.Series, low: float, high: float) -> float:
+    if low >= FIRST_DATE and unix_unit(low) == unix_unit(high):
+        return low
+    return float(values.quantile(0.5, "lower") or 0)  # type: ignore[arg-type]
+
+
+def _unpack(numbers: pl.Series, unit: str) -> pl.Series:
+    text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    return text.str.to_datetime(_PACKED[unit], time_unit="us", strict=False)
+
+
+def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
+    """Numbers as moments, or as they are for steps. Null where one is outside the calendar."""
+    if numbers.dtype.is_float():
+        numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+        if (numbers == numbers.floor()).all() and not (numbers.abs() > 2**62).any():
+            numbers = numbers.cast(pl.Int64)
+    if scale.unit == "step":
+        return numbers
+    if scale.unit in _PACKED:
+        return in_zone(_unpack(numbers, scale.unit), zone)
+    if scale.unit == "year":
+        years = numbers.set(~numbers.is_between(2, 9998).fill_null(True), None).cast(pl.Int32)
+        return in_zone(pl.select(pl.date(years, 1, 1)).to_series(), zone)
+    if scale.unit == "excel":
+        seconds = ((numbers - SPREADSHEET_EPOCH) * 86_400.0).round()
+        return in_zone(_microseconds(seconds, "s").cast(pl.Datetime("us")), zone)
+    if scale.unit == "d":
+        return in_zone(_microseconds(numbers, "d").cast(pl.Datetime("us")), zone)
+    ticks = _microseconds(numbers, scale.unit)
+    if scale.guessed and numbers.count() and len({unix_unit(numbers.min()), unix_unit(numbers.max())}) > 1:  # type: ignore[arg-type]
+        for at, unit in enumerate(UNIX_UNITS):  # a log that changed its unit on the way
+            recent = numbers.is_between(RECENT[0] * 1000**at, RECENT[1] * 1000**at).fill_null(False)
+            if (numbers >= FIRST_DATE).mean() > 0.5:  # type: ignore[operator]
+                ticks = _microseconds(numbers, unit).zip_with(recent, ticks)
+    return ticks.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+
+
+def _microseconds(numbers: pl.Series, unit: str) -> pl.Series:
+    size = MICROSECONDS[unit]
+    inside = numbers.is_between(
+        *(int(max(-(2**63), min(2**63 - 1, bound * 10**6 / size))) for bound in CALENDAR)
+    )
+    if not inside.all():
+        numbers = numbers.set(~inside.fill_null(True), None)
+    if numbers.dtype.is_float():
+        return (numbers * size).round().cast(pl.Int64)
+    return numbers // 1000 if unit == "ns" else numbers * int(size)

@@ -1,0 +1,103 @@
+"""Paths, folders and globs to files in natural order, and the dates that file names hold."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import Any
+
+from tracker.errors import InputError
+
+STANDARD_INPUT = "-"
+
+_NOT_DATA = re.compile(
+    r"[._~].*|(readme|licen[cs]e)(\..*)?|thumbs\.db|desktop\.ini|.*(~|\.(tmp|temp|part|partial|crdownload"
+    r"|swp|bak|lock|crc|md5|sha256|md|toml|html|pdf|png|py|ipynb))",
+    re.IGNORECASE,
+)
+_PARTITION = re.compile(r"\w+=.*|\d[\d_-]*")  # date=2024-01-31/ or 2024/01/31/
+_YEAR, _MONTH, _DAY = r"((?:19|20)\d\d)", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_CLOCK = r"(?:[T_ -]([01]\d|2[0-3])(?:[-_:.h]?([0-5]\d)(?:[-_:.]?([0-5]\d))?)?)?"
+_NAME_DATES = [
+    re.compile(rf"(?<!\d){_YEAR}[-_./]{_MONTH}[-_./]{_DAY}{_CLOCK}(?!\d)"),
+    re.compile(rf"(?<![\da-f]){_YEAR}{_MONTH}{_DAY}{_CLOCK.replace('-]', '-]?', 1)}(?![\da-f])"),
+    re.compile(rf"(?<!\d){_YEAR}[-_./](1[0-2]|0?[1-9])[-_./]([12]\d|3[01]|0?[1-9])(?!\d)"),
+    re.compile(rf"(?<!\d){_YEAR}-{_MONTH}(?![\d-])"),
+]
+
+
+def natural_key(name: str | PurePath) -> Any:
+    """A sort key that puts `2` before `10`, whatever the case."""
+    from natsort import natsort_keygen, ns
+
+    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)(str(name)), str(name)
+
+
+def is_data_file(name: str | PurePath) -> bool:
+    """False for what lies beside data in a folder: hidden, half-written and descriptive files."""
+    return not _NOT_DATA.fullmatch(PurePath(name).name)
+
+
+def expand(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The files that paths, folders and globs name: each once, in natural order."""
+    found: dict[Path, Path] = {}
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        for path in _expand_one(Path(source).expanduser()):
+            found.setdefault(path.absolute(), path)
+    return sorted(found.values(), key=natural_key) if len(found) > 1 else list(found.values())
+
+
+def _expand_one(path: Path) -> list[Path]:
+    if path.is_dir():
+        if files := list(_folder(path)):
+            return files
+        raise InputError(f"{path}: this folder holds no data files. Name the folder that does.")
+    if str(path) == STANDARD_INPUT or path.exists():  # tried first, as e[1].csv is a name too
+        return [path]
+    if not glob.has_magic(str(path)):
+        raise missing(path)
+    matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if files := [match for match in matches if match.is_file() and is_data_file(match)]:
+        return files
+    raise InputError(f"{path}: no file matches this pattern. Check the folder and the pattern.")
+
+
+def missing(path: Path) -> InputError:
+    return InputError(f"{path}: no such file or folder. Check the path, which starts from {Path.cwd()}.")
+
+
+def _folder(folder: Path) -> Iterator[Path]:
+    for path in filter(is_data_file, folder.iterdir()):
+        if path.is_file():
+            yield path
+        elif _PARTITION.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
+            yield from _folder(path)
+
+
+def date_in_name(name: str, years: bool = False) -> str | None:
+    """The date in a file's name or in its partition folders, as text for the date parser.
+
+    A lone 2005 is a year only if `years`, as it may as well be a snapshot's number.
+    """
+    path = PurePath(name)
+    folders = []
+    for folder in reversed(path.parent.parts):
+        if not _PARTITION.fullmatch(folder):
+            break
+        folders.insert(0, folder.rpartition("=")[2])
+    return _date_in(path.name, years) or _date_in("/".join(folders), years)
+
+
+def _date_in(text: str, years: bool) -> str | None:
+    if match := re.search(rf"(?<![\d-])(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}(?![-_.]?\d)", text):
+        return "/".join(match.groups())
+    for pattern in _NAME_DATES:
+        if match := pattern.search(text):
+            year, month, day, *clock = (*match.groups(), None, None, None, None)[:6]
+            hour, minute, second = (part or "00" for part in clock)
+            return f"{year}-{month:0>2}-{day or 1:0>2} {hour}:{minute}:{second}"
+    match = re.search(rf"(?<!\d){_YEAR}(?:[_./]?{_MONTH})?(?!\d)", text) if years else None
+    return f"{match[1]}-{match[2] or '01'}-01" if match else None
