@@ -21,7 +21,7 @@ NODES = 900
 
 @dataclass
 class World:
-    """Planted groups that go by `slots`. Half the nodes' beliefs are sure, and half little more than a guess."""
+    """Planted groups that go by `slots`. Half the beliefs are sure, and half are near a guess."""
 
     slots: tuple = (4, 9, 2)
 

@@ -25,7 +25,7 @@ class FeatureFit:
     """Linear discriminants: a node's log-odds for the communities are codes @ weights + bias.
 
     Only directions that stand out from noise count. `nats` is how much shorter the partition makes
-    the description of the codes.
+    the description of the codes, beyond what it would for noise.
     """
 
     weights: np.ndarray
@@ -53,13 +53,14 @@ def fit_features(codes: Codes, labels: np.ndarray, count: int) -> FeatureFit:
     explained, turns = np.linalg.eigh(means.T @ (means * sizes[:, None]) / len(rows))
     explained = explained.clip(0, MAX_EXPLAINED)
     edge = np.sqrt(groups - 1) + np.sqrt(len(solid)) + NOISE_MARGIN
-    real = explained / (1 - explained) * (len(rows) - groups - len(solid)) > edge**2
+    by_chance = edge**2 / (edge**2 + len(rows) - groups - len(solid))
+    real = explained > by_chance
 
     means = means @ turns[:, real]
     pulls = means / (1 - explained[real])
     weights = whiten @ turns[:, real] @ pulls.T
     bias = -(means * pulls).sum(1) / 2 - centre @ weights
-    nats = -len(rows) / 2 * np.log1p(-explained).sum()
+    nats = -len(rows) / 2 * (np.log1p(-explained[real]) - np.log1p(-by_chance)).sum()
     return FeatureFit(weights.astype(np.float32), bias.astype(np.float32), int(real.sum()), float(nats))
 
 
