@@ -29,6 +29,8 @@ LEAST_DOUBT = 1e-3
 # deviations. Without such features, the forecasts must lead by more than chance gives in a long stream.
 VETO = -2.0
 PROOF = 4.0
+# A neighbour's new message partly echoes what the node itself told it, so it counts for half.
+NEWS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -131,10 +133,7 @@ def _news(
 ) -> sp.csr_array:
     """What a node learns from its neighbours' features: the change in their messages."""
     edges = fit_edges(snapshot, plain, before.shape[1])
-    return NEWS * (snapshot @ (edges.messages(after) - edges.messages(before)))
-
-
-NEWS = 0.5
+    return NEWS_WEIGHT * (snapshot @ (edges.messages(after) - edges.messages(before)))
 
 
 def _verdict(codes: Codes, informed: bool, record: Record) -> tuple[bool, str]:
