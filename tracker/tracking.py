@@ -3,169 +3,159 @@
 from __future__ import annotations
 
 import copy
-import time as clock
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from tracker import tables
+from tracker.arrival import Arrival, arrive
+from tracker.codec import Place, load_state, save_state
+from tracker.errors import InputError
+from tracker.family.threshold import detectability_threshold
 from tracker.graph.csr import Csr
-from tracker.graph.edges import edge_frame
-from tracker.graph.index import NO_NODES
-from tracker.graph.memory import remember
-from tracker.graph.snapshot import read_pairs
-from tracker.partition.kmeans import kmeans, unit_rows
-from tracker.spectral.bethe import bethe_hessian
-from tracker.spectral.solver import solve
-from tracker.step import Step
+from tracker.graph.memory import FORGOTTEN
+from tracker.settings import Settings
+from tracker.stages import Result, advance, refine_alone
+from tracker.state import State
+from tracker.step import Outcome, Step
 from tracker.timeline import Timeline
 from tracker.window import Graph, Time, as_window
 
+STRUCTURAL = ("birth", "death", "merge", "split", "revival")
+NO_SOLVE = {"solver_products": 0, "solver_residual": 0.0, "solver_status": "idle", "solver_seconds": 0.0}
+
 
 class Tracker:
-    """Spectral clustering of the memory graph, with ids matched by overlap."""
+    """Follows communities through a stream of snapshots. Every argument is an optional override.
+
+    `communities` fixes their number. `half_life` fixes how fast edges fade: a duration (a timedelta
+    or text such as "3d") for dated streams, or a number of steps or of the stream's own time units.
+    `refine="mincut"` adds MinCutPool, which can use node features. `device` is "auto", "cpu" or "cuda".
+
+    >>> import networkx as nx
+    >>> step = Tracker().update(nx.ring_of_cliques(3, 6))
+    >>> step.communities["size"].to_list()
+    [6, 6, 6]
+    """
 
     def __init__(
         self,
         seed: int = 0,
         communities: int | None = None,
-        half_life: Any = None,
+        half_life: timedelta | str | float | None = None,
         refine: str | None = None,
         device: str = "auto",
     ) -> None:
-        self.seed, self.count, self.next_id = seed, 0, 0
-        self.index, self.memory = NO_NODES, Csr.empty()
-        self.vectors = np.zeros((0, 8), np.float32)
-        self.labels = np.zeros(0, np.int64)
+        self._state = State(Settings.checked(seed, communities, half_life, refine, device))
+
+    def update(self, edges: Graph, time: Time = None, features: Any = None, late: Any = None) -> Step:
+        """Take in the next snapshot. If this raises, the tracker is as it was.
+
+        `edges` is a polars or pandas frame (`source`, `target`, optionally `weight`), a networkx graph
+        or a scipy sparse matrix; direction is dropped. `features` is a frame with a `node` column.
+        `late` is an edge frame with a `time` column: rows of earlier windows, which enter the memory
+        by their age.
+        """
+        began = perf_counter()
+        before, arrival = arrive(self._state, edges, time, features, late)
+        result = _respond(before, arrival)
+        state = result.state
+        remembered = (state.memory.degrees() > 0) | (state.lineage.labels >= 0)
+        outcome = Outcome(
+            state.nodes,
+            remembered | arrival.named,
+            arrival.active,
+            before.lineage.node_ids(),
+            state.lineage.node_ids(),
+            state.confidence,
+            result.events,
+            state.embedding,
+        )
+        figures = _diagnostics(result, arrival, outcome)
+        self._state = replace(state.keeping(remembered), steps=state.steps + 1)
+        return Step(state.steps, arrival.time, figures | {"seconds": perf_counter() - began}, outcome)
 
     def copy(self) -> Tracker:
+        """An independent tracker at the same point, at no cost."""
         return copy.copy(self)
 
     def rename(self, ids: Mapping[int, int], next_id: int) -> None:
-        self.labels = np.array([ids.get(int(label), label) for label in self.labels], np.int64)
-        self.next_id = next_id
+        """Give communities other ids, and number new ones from `next_id`."""
+        lineage = self._state.lineage.renamed(ids, next_id)
+        if len(np.unique(lineage.roster.ids)) < len(lineage.roster.ids):
+            raise InputError("Two communities would share an id.")
+        self._state = replace(self._state, lineage=lineage)
 
-    def save(self, path: Any) -> None:
-        ids = self.index.to_numpy()
-        np.savez(
-            path,
-            *self.memory,
-            ids=ids.astype(str) if ids.dtype == object else ids,
-            vectors=self.vectors,
-            labels=self.labels,
-            numbers=[self.seed, self.count, self.next_id],
-        )
+    def save(self, path: Place) -> None:
+        """Write the whole state to a path or a binary file."""
+        save_state(self._state, path)
 
     @classmethod
-    def load(cls, path: Any) -> Tracker:
-        live, saved = cls(), np.load(path)
-        live.seed, live.count, live.next_id = saved["numbers"].tolist()
-        live.index, live.vectors, live.labels = (
-            pl.Series("node", saved["ids"]),
-            saved["vectors"],
-            saved["labels"],
-        )
-        live.memory = Csr(*(saved[f"arr_{i}"] for i in range(3)))
+    def load(cls, path: Place) -> Tracker:
+        """A tracker that goes on exactly as the saved one would have."""
+        live = cls()
+        live._state = load_state(path)
         return live
-
-    def update(self, edges: Graph, time: Time = None, features: Any = None, late: Any = None) -> Step:
-        began = clock.perf_counter()
-        index, pairs, _ = read_pairs(self.index, edge_frame(edges))
-        nodes = len(index)
-        snapshot = pairs.to_csr(nodes, np.ones(len(pairs.low)))
-        memory = remember(self.memory, snapshot, 0.7)
-        before = np.r_[self.labels, np.full(nodes - len(self.labels), -1)]
-        vectors = np.pad(self.vectors, ((0, nodes - len(self.vectors)), (0, 0)))
-        labels, figures, next_id = np.full(nodes, -1), {}, self.next_id
-        points = np.zeros((nodes, 2), np.float32)
-        if memory.edges:
-            spectrum = solve(
-                bethe_hessian(memory), vectors if self.count else None, threshold=1.02, tolerance=0.02
-            )
-            vectors, count = spectrum.vectors, int(spectrum.counts[0])
-            figures = {
-                "solver_block": vectors.shape[1],
-                "solver_products": spectrum.products,
-                "solver_residual": spectrum.residual,
-                "solver_seconds": spectrum.seconds,
-                "solver_status": "converged",
-                "signal": float(spectrum.values[0, 1]),
-            }
-            if count > 1:
-                parts = kmeans(unit_rows(vectors[:, :count]), count)
-                points = unit_rows(vectors[:, :count])[:, -2:]
-                for part in np.argsort(-np.bincount(parts), kind="stable"):
-                    old = before[(parts == part) & (before >= 0)]
-                    heir = np.bincount(old).argmax() if len(old) else -1
-                    if heir < 0 or heir in labels:
-                        heir, next_id = next_id, next_id + 1
-                    labels[parts == part] = heir
-        active = snapshot.degrees() > 0
-        found, sizes = np.unique(labels[labels >= 0], return_counts=True)
-        born, moved = found >= self.next_id, np.flatnonzero(labels != before)
-
-        def table(name: str, **columns: Any) -> pl.DataFrame:
-            return tables.build(name, columns, self.count, time, index.dtype)
-
-        def ids(values: np.ndarray) -> pl.Series:
-            return pl.Series(values).replace(-1, None)
-
-        step = Step(
-            self.count,
-            time,
-            table(
-                "memberships",
-                node=index,
-                community=ids(labels),
-                confidence=(labels >= 0).astype(np.float32),
-                active=active,
-            ),
-            table(
-                "events",
-                kind=["birth"] * born.sum(),
-                community=found[born],
-                others=[[]] * born.sum(),
-                size_before=0 * sizes[born],
-                size_after=sizes[born],
-                members=[index.filter(labels == c).to_list() for c in found[born]],
-            ),
-            table("moves", node=index.gather(moved), before=ids(before[moved]), after=ids(labels[moved])),
-            table(
-                "communities",
-                community=found,
-                size=sizes,
-                active=[int(active[labels == c].sum()) for c in found],
-                confidence=np.ones(len(found)),
-                joined=[int((labels[moved] == c).sum()) for c in found],
-                left=[int((before[moved] == c).sum()) for c in found],
-                changed=np.isin(found, np.r_[labels[moved], before[moved]]),
-            ),
-            pl.DataFrame(vectors).with_columns(node=index),
-            table("positions", node=index, x=points[:, 0], y=points[:, 1]),
-            {
-                "nodes": nodes,
-                "active": int(active.sum()),
-                "edges": snapshot.edges,
-                "late_rows": 0 if late is None else len(late),
-                "remembered_edges": memory.edges,
-                "communities": len(found),
-                "events": int(born.sum()),
-                "turnover": len(moved) / max(nodes, 1),
-                "seconds": clock.perf_counter() - began,
-                **figures,
-            },
-        )
-        self.index, self.memory, self.vectors, self.labels = index, memory, vectors, labels
-        self.count, self.next_id = self.count + 1, next_id
-        return step
 
 
 def track(snapshots: Iterable[Any], **overrides: Any) -> Timeline:
-    """Track a whole stream of Windows, (time, graph) pairs or graphs."""
+    """Track a whole stream of Windows, (time, graph) pairs or graphs. `overrides` are Tracker's."""
+    if hasattr(snapshots, "shape") or hasattr(snapshots, "is_multigraph"):
+        raise InputError("track takes a sequence of snapshots. Use streams.read to cut one table into windows.")
     live = Tracker(**overrides)
-    windows = map(as_window, snapshots)
     return Timeline.from_tables(
-        live.update(w.edges, w.time, w.features).tables(w.provisional) for w in windows
+        live.update(window.edges, window.time, window.features).tables(window.provisional)
+        for window in map(as_window, snapshots)
     )
+
+
+def _respond(state: State, arrival: Arrival) -> Result:
+    """An empty snapshot is no evidence, and the same snapshot again is no news."""
+    pairs, last = arrival.pairs, state.last_pairs
+    repeat = all(map(np.array_equal, pairs, last))
+    if len(pairs.low) and not repeat:
+        result = advance(state, arrival)
+        past = result.decay if len(last.low) else 0.0
+        return replace(result, state=replace(result.state, other_past=past))
+    if len(pairs.low) and state.other_past >= FORGOTTEN:
+        # What the snapshot replaced is still fading, and that alone can complete a split or a death.
+        result = advance(state, arrival)
+        moved = replace(result.state, other_past=state.other_past * result.decay)
+        if any(event.kind in STRUCTURAL for event in result.events):
+            return replace(result, state=moved)
+        faded = replace(state, memory=moved.memory, clock=moved.clock, other_past=moved.other_past)
+        return Result(replace(faded, lineage=result.listened), figures=result.figures)
+    state = replace(state, clock=state.clock.ticked(arrival.time, 1.0))
+    if arrival.features is not None:
+        return refine_alone(state, Csr.empty(len(state.nodes)), arrival.features)
+    return Result(state)
+
+
+def _diagnostics(result: Result, arrival: Arrival, outcome: Outcome) -> dict[str, Any]:
+    state, tuning = result.state, result.state.tuning
+    placed = (outcome.before >= 0) & (outcome.after >= 0)
+    decay = result.decay if state.settings.half_life else tuning.decay
+    return {
+        "nodes": int(np.count_nonzero(outcome.present)),
+        "active": int(np.count_nonzero(arrival.active)),
+        "edges": len(arrival.pairs.low),
+        "late_rows": arrival.late_rows,
+        "remembered_edges": state.memory.edges,
+        "communities": len(state.lineage.roster.ids),
+        "events": len(result.events),
+        "turnover": np.count_nonzero(placed & (outcome.before != outcome.after)) / max(int(placed.sum()), 1),
+        "signal": math.sqrt(tuning.signal) / detectability_threshold(math.inf, tuning.persistence),
+        "half_life": -1 / math.log2(decay) if 0 < decay < 1 else None,
+        "persistence": tuning.persistence,
+        "saturation": tuning.saturation,
+        "trust": tuning.trust,
+        "refined": False,
+        "refinement": None,
+        "solver_block": state.embedding.vectors.shape[1],
+        **NO_SOLVE,
+        **result.figures,
+    }

@@ -72,10 +72,15 @@ class Csr(NamedTuple):
         return inner
 
 
-def allocate(degrees: np.ndarray) -> Csr:
-    """A graph with rows of the given lengths, yet to be filled."""
+def offsets_of(degrees: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(degrees) + 1, np.uint32)
     np.cumsum(degrees, out=offsets[1:], dtype=np.uint32)
+    return offsets
+
+
+def allocate(degrees: np.ndarray) -> Csr:
+    """A graph with rows of the given lengths, yet to be filled."""
+    offsets = offsets_of(degrees)
     return Csr(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.float32))
 
 
@@ -124,3 +129,16 @@ def _copy_within(
             new_weights[out] = weights[entry]
             out += np.uint64(places[other, 0] == part)
             entry += np.uint64(1)
+
+
+def renumbered(rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """numbers[rows], without the 64-bit copy of `rows` that numpy would make."""
+    out = np.empty_like(rows)
+    in_threads(_look_up, np.linspace(0, len(rows), 65).astype(np.int64), rows, numbers, out)
+    return out
+
+
+@kernel
+def _look_up(first: int, last: int, rows: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
+    for item in range(first * len(rows) // 64, last * len(rows) // 64):
+        out[np.uint64(item)] = numbers[rows[np.uint64(item)]]

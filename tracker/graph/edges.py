@@ -29,7 +29,7 @@ def edge_frame(graph: Graph, *, signed: bool = False) -> pl.DataFrame:
             f"The edges have no {missing[0]!r} column, only {', '.join(map(repr, frame.columns))}. "
             "Name the columns source, target and, if there is one, weight."
         )
-    source, target = common_ids(*(_checked_ids(frame[name]) for name in ENDS))
+    source, target = common_ids(*(checked_ids(frame[name]) for name in ENDS))
     return pl.DataFrame([source, target, _checked_weights(frame, signed)])
 
 
@@ -58,18 +58,21 @@ def _as_frame(graph: Graph) -> pl.DataFrame:
     )
 
 
-def _from_pandas(frame: Any) -> pl.DataFrame:
+def from_pandas_column(name: str, cells: Any) -> pl.Series:
     """Through numpy, because polars' own conversion needs pyarrow for text."""
-    columns = {}
-    for name in frame.columns:
-        if name not in (*ENDS, "weight"):
-            columns[str(name)] = pl.repeat(None, len(frame), eager=True)
-        elif (values := frame[name].to_numpy()).dtype != object:
-            columns[name] = pl.Series(values)
-        else:
-            cells = frame[name].to_numpy(dtype=object, na_value=None).tolist()
-            columns[name] = pl.Series(cells, strict=False)
-    return pl.DataFrame(columns)
+    if (values := cells.to_numpy()).dtype != object:
+        return pl.Series(name, values)
+    return pl.Series(name, cells.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    unread = pl.repeat(None, len(frame), eager=True)  # other columns matter only for their names
+    return pl.DataFrame(
+        {
+            str(name): from_pandas_column(name, frame[name]) if name in (*ENDS, "weight") else unread
+            for name in frame.columns
+        }
+    )
 
 
 def _from_matrix(matrix: Any) -> pl.DataFrame:
@@ -112,7 +115,8 @@ def _node_ids(nodes: Sequence[Any]) -> pl.Series:
     return ids
 
 
-def _checked_ids(ids: pl.Series) -> pl.Series:
+def checked_ids(ids: pl.Series) -> pl.Series:
+    """Ids as integers or text, with none missing."""
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
     if ids.null_count():

@@ -11,14 +11,20 @@ from tracker.graph.csr import Csr, allocate
 FORGOTTEN = 0.1
 
 
-def remember(memory: Csr, snapshot: Csr, decay: float) -> Csr:
-    """decay * memory + snapshot, less the old edges that have faded away."""
-    memory = memory.padded(snapshot.nodes)
+EVERYWHERE = np.empty(0, np.float32)
+
+
+def remember(memory: Csr, snapshot: Csr, decay: float, node_decays: np.ndarray = EVERYWHERE) -> Csr:
+    """decay * memory + snapshot, less the old edges that have faded away.
+
+    Where `node_decays` are given, an edge takes the smaller of its ends' instead.
+    """
+    arguments = (*memory.padded(snapshot.nodes), np.float32(decay), node_decays, *snapshot)
     degrees = np.empty(snapshot.nodes, np.uint32)
-    work = memory.offsets + snapshot.offsets
-    in_threads(_add, work, *memory, np.float32(decay), *snapshot, degrees, *Csr.empty())
+    work = arguments[0] + snapshot.offsets
+    in_threads(_add, work, *arguments, degrees, *Csr.empty())
     total = allocate(degrees)
-    in_threads(_add, work, *memory, np.float32(decay), *snapshot, degrees, *total)
+    in_threads(_add, work, *arguments, degrees, *total)
     return total
 
 
@@ -30,6 +36,7 @@ def _add(
     old_neighbours: np.ndarray,
     old_weights: np.ndarray,
     decay: float,
+    node_decays: np.ndarray,
     new_offsets: np.ndarray,
     new_neighbours: np.ndarray,
     new_weights: np.ndarray,
@@ -49,6 +56,8 @@ def _add(
             right = new_neighbours[new] if new < new_end else 2**32
             weight = np.float32(0)
             if left <= right:
+                if len(node_decays):
+                    decay = min(node_decays[node], node_decays[left])
                 weight += decay * old_weights[old]
                 old += 1
             if right <= left:

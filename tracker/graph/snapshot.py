@@ -12,12 +12,25 @@ from tracker.graph import index as node_index
 from tracker.graph.csr import Csr, allocate
 
 
+NAMED, LINKED = 1, 2
+
+
 class Pairs(NamedTuple):
     """Distinct pairs of rows in ascending order, `low` < `high`, each with its summed float64 weight."""
 
     low: np.ndarray
     high: np.ndarray
     weights: np.ndarray
+
+    @classmethod
+    def empty(cls) -> Pairs:
+        return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0))
+
+    def among(self, others: Pairs) -> np.ndarray:
+        """Which of these pairs `others` holds too."""
+        shared = np.zeros(len(self.low), bool)
+        _mark_shared(self.low, self.high, others.low, others.high, shared)
+        return shared
 
     def to_csr(self, nodes: int, weights: np.ndarray | None = None) -> Csr:
         degrees = np.zeros(nodes, np.uint32)
@@ -28,23 +41,23 @@ class Pairs(NamedTuple):
         return graph
 
 
-def read_pairs(index: pl.Series, edges: pl.DataFrame) -> tuple[pl.Series, Pairs, np.ndarray]:
-    """The extended index, a checked edge frame's pairs, and which nodes the frame names."""
+def read_pairs(index: pl.Series, edges: pl.DataFrame) -> tuple[pl.Series, Pairs, np.ndarray, np.ndarray]:
+    """The extended index, a checked edge frame's pairs, the nodes that it names and those with an edge."""
     index, rows = node_index.extend(index, pl.concat([edges["source"], edges["target"]], rechunk=True))
-    named = np.zeros(len(index), bool)
+    marks = np.zeros(len(index), np.uint8)
     weights = edges["weight"].to_numpy().copy()
-    return index, _tally(rows[: edges.height], rows[edges.height :], weights, named), named
+    return index, _tally(rows[: edges.height], rows[edges.height :], weights, marks), marks > 0, marks >= LINKED
 
 
 def read_graph(edges: pl.DataFrame) -> tuple[pl.Series, Csr]:
     """One checked edge frame on its own: its node ids, and its graph with the weights as given."""
-    index, pairs, _ = read_pairs(node_index.NO_NODES, edges)
+    index, pairs, _, _ = read_pairs(node_index.NO_NODES, edges)
     return index, pairs.to_csr(len(index))
 
 
-def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, named: np.ndarray) -> Pairs:
+def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, marks: np.ndarray) -> Pairs:
     low, high = np.empty_like(source), np.empty_like(source)
-    count, ascending, whole = _orient(source, target, weights, named, low, high)
+    count, ascending, whole = _orient(source, target, weights, marks, low, high)
     pairs = Pairs(low[:count], high[:count], weights[:count])
     if ascending:
         return pairs
@@ -52,8 +65,8 @@ def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, named: n
         order = np.argsort(pairs.weights)
         pairs = Pairs(*(column[order] for column in pairs))
     spare = Pairs(*map(np.empty_like, pairs))
-    _bucket(pairs.high, *pairs, np.zeros(len(named) + 1, np.uint32), *spare)
-    _bucket(spare.low, *spare, np.zeros(len(named) + 1, np.uint32), *pairs)
+    _bucket(pairs.high, *pairs, np.zeros(len(marks) + 1, np.uint32), *spare)
+    _bucket(spare.low, *spare, np.zeros(len(marks) + 1, np.uint32), *pairs)
     count = _add_repeats(*pairs)
     return Pairs(*(column[:count] for column in pairs))
 
@@ -63,7 +76,7 @@ def _orient(
     source: np.ndarray,
     target: np.ndarray,
     weights: np.ndarray,
-    named: np.ndarray,
+    marks: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
 ) -> tuple[int, bool, bool]:
@@ -71,8 +84,10 @@ def _orient(
     count, last, ascending, whole = 0, -1, True, True
     for row in range(len(source)):
         one, other, weight = min(source[row], target[row]), max(source[row], target[row]), weights[row]
-        named[one] = named[other] = True
-        if one != other and weight != 0:
+        real = one != other and weight != 0
+        marks[one] |= LINKED if real else NAMED
+        marks[other] |= LINKED if real else NAMED
+        if real:
             low[count], high[count], weights[count] = one, other, weight
             key = (int(one) << 32) + int(other)
             ascending &= key > last
@@ -113,6 +128,18 @@ def _add_repeats(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> int:
             low[count], high[count], weights[count] = low[row], high[row], weights[row]
             count += 1
     return count
+
+
+@kernel
+def _mark_shared(
+    low: np.ndarray, high: np.ndarray, other_low: np.ndarray, other_high: np.ndarray, shared: np.ndarray
+) -> None:
+    row = other = np.uint64(0)
+    while row < len(low) and other < len(other_low):
+        key, other_key = (int(low[row]) << 32) + high[row], (int(other_low[other]) << 32) + other_high[other]
+        shared[row] = key == other_key
+        row += np.uint64(key <= other_key)
+        other += np.uint64(key >= other_key)
 
 
 @kernel

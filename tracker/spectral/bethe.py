@@ -12,6 +12,8 @@ from tracker.compiled import in_threads, kernel
 from tracker.graph.csr import Csr
 from tracker.spectral.operator import SparseOperator
 
+# The bulk ends at 1, give or take this much in a finite graph.
+THRESHOLD = 1.01
 # At a coupling of 1 an edge would weld its ends together, and H would be infinite.
 MAX_COUPLING = 0.9
 # A node may carry this many times the mean squared weight. One hub would otherwise set the

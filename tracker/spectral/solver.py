@@ -85,14 +85,14 @@ def solve(
     block = operator.put(_widened(start, width, random))
     image = operator.blank(block)
     cut, products, known_image = threshold - GUARD_ROOM * (threshold - floor) / 2, 0, False
-    degree = FIRST_COLD_DEGREE if top is None else _degree(top, cut, floor, MAX_GAIN)
+    degree = FIRST_COLD_DEGREE if top is None else filter_degree(top, cut, floor, MAX_GAIN)
     if count is not None and top is None:
         degree = 0  # nothing says yet where the wanted values begin
     while True:
-        block, image = _filter(operator, block, image, known_image, degree, floor, cut)
+        block, image = chebyshev_filter(operator, block, image, known_image, degree, floor, cut)
         operator.multiply(block, image)
         products += degree + (not known_image)
-        values, rotations, real = _ritz(*operator.project(block, image))
+        values, rotations, real = ritz(*operator.project(block, image))
         errors = operator.rotate(block, image, rotations, values)
         residuals = errors / np.maximum(np.abs(values), 1)
         counts = (real & (values > threshold)).sum(axis=1) if count is None else np.minimum(count, sizes)
@@ -116,7 +116,7 @@ def solve(
         else:
             cut = max(float(values[real].min()), floor + GUARD_ROOM)
         purity = max(float(residuals[:, 0].max()), 1e-2)
-        degree = _degree(float((values + errors).max()), cut, floor, MAX_GAIN / min(purity, 1.0))
+        degree = filter_degree(float((values + errors).max()), cut, floor, MAX_GAIN / min(purity, 1.0))
         if converged:
             degree = min(degree, min_products - products)
         known_image = not (full or lost)
@@ -162,13 +162,13 @@ def _widened(vectors: np.ndarray, width: int, random: np.random.Generator) -> np
     return np.hstack([vectors, _noise(random, (len(vectors), width - vectors.shape[1]))], dtype=np.float32)
 
 
-def _degree(top: float, cut: float, floor: float, gain: float) -> int:
+def filter_degree(top: float, cut: float, floor: float, gain: float) -> int:
     """The highest degree at which the filter lifts `top` by no more than `gain`."""
     height = max((2 * top - cut - floor) / (cut - floor), 1.001)
     return min(max(int(math.acosh(gain) / math.acosh(height)), 1), MAX_DEGREE)
 
 
-def _filter(
+def chebyshev_filter(
     operator: Operator, block: Block, spare: Block, known_image: bool, degree: int, floor: float, cut: float
 ) -> tuple[Block, Block]:
     """T_degree((A - centre) / radius) block, and a spare block. `spare` may hold A block already."""
@@ -184,7 +184,7 @@ def _filter(
     return block, spare
 
 
-def _ritz(gram: np.ndarray, projected: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def ritz(gram: np.ndarray, projected: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Descending Ritz values, the rotations to their vectors, and which of those are not null."""
     norms = np.sqrt(np.maximum(np.einsum("pii->pi", gram), 1e-60))[:, :, None]
     strengths, axes = np.linalg.eigh(gram / (norms * norms.mT))

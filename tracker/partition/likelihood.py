@@ -1,0 +1,210 @@
+"""The planted-partition likelihood of hard labels, and the moves and merges that raise it.
+
+A community with internal weight W, volume V and N nodes scores
+
+    W log(1 + odds * total volume / V) + LABEL_COST * N log N,
+
+where odds = cohesion / (1 - cohesion). Small and large communities are judged alike, so there is
+no resolution to choose.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tracker.compiled import kernel
+from tracker.graph.csr import Csr, offsets_of
+
+import os
+# The share of the labels' description length that is charged. All of it merges real groups in
+# sparse graphs; none of it keeps every chance cluster.
+LABEL_COST = 0.5
+# Labels fitted to the edges overstate how cohesive they are, which would tip close calls to a merge.
+ODDS_DISCOUNT = float(os.environ.get("ODDS", 0.7))
+MAX_PASSES = 8
+COHESION_RANGE = (0.05, 0.97)
+
+
+class Units(NamedTuple):
+    """What is being grouped: nodes, or groups of them, with the edges between different ones."""
+
+    graph: Csr
+    inside: np.ndarray  # twice the weight within each unit
+    volumes: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of_nodes(cls, graph: Csr, volumes: np.ndarray) -> Units:
+        return cls(graph, np.zeros(graph.nodes), volumes.astype(np.float64), (volumes > 0).astype(np.float64))
+
+    def grouped(self, labels: np.ndarray, count: int) -> Units:
+        """One unit for each label under `count`. Only units with no edges may have the label -1."""
+        order = by_label(labels, count)
+        room = min(len(self.graph.weights), count * count)
+        degrees, totals = np.zeros(count, np.uint32), np.zeros((3, count))
+        neighbours, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
+        _coarsen(*self.graph, *self[1:], labels, order, degrees, neighbours, weights, totals)
+        offsets = offsets_of(degrees)
+        return Units(Csr(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]]), *totals)
+
+    def cohesion(self) -> float:
+        """The share of edges that stay within these units beyond chance."""
+        total = max(self.volumes.sum(), 1e-30)
+        chance = float(((self.volumes / total) ** 2).sum())
+        excess = (self.inside.sum() / total - chance) / max(1 - chance, 1e-9)
+        return float(min(max(excess, COHESION_RANGE[0]), COHESION_RANGE[1]))
+
+
+class Likelihood(NamedTuple):
+    reach: float  # odds * total volume
+    label_cost: float = LABEL_COST
+
+    @classmethod
+    def of(cls, communities: Units, volume: float | None = None) -> Likelihood:
+        """The model fitted to these communities, in a graph of their volume unless another is given."""
+        cohesion = communities.cohesion()
+        total = communities.volumes.sum() if volume is None else volume
+        return cls(ODDS_DISCOUNT * cohesion / (1 - cohesion) * float(total))
+
+    def scores(self, units: Units) -> np.ndarray:
+        """Each unit's score as a community of its own."""
+        fit = units.inside / 2 * np.log1p(self.reach / np.maximum(units.volumes, 1e-30))
+        return fit + self.label_cost * units.sizes * np.log(np.maximum(units.sizes, 1))
+
+    def moved(
+        self, units: Units, labels: np.ndarray, count: int, margin: float = 0, movable: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Labels after each unit has joined its best neighbouring community, gaining over `margin`."""
+        labels = labels.astype(np.int32)
+        waiting = np.ones(len(labels), bool) if movable is None else movable.copy()
+        totals = np.array(units.grouped(labels, count)[1:])
+        _move(*units.graph, *units[1:], totals, *self, float(margin), waiting, labels)
+        return labels
+
+    def merged(self, units: Units, margin: float = 0) -> np.ndarray:
+        """A dense label for each unit, after every merge that gains over `margin`."""
+        labels = np.arange(len(units.sizes), dtype=np.int32)
+        while True:
+            count = len(units.sizes)
+            joined, left = compact(self.moved(units, np.arange(count), count, margin))
+            if left == count:
+                return labels
+            labels, units = joined[labels], units.grouped(joined, left)
+
+
+def by_label(labels: np.ndarray, count: int) -> np.ndarray:
+    """Positions sorted by label, -1 last. On narrow integers numpy's stable sort is a radix sort."""
+    return np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
+
+
+def compact(labels: np.ndarray) -> tuple[np.ndarray, int]:
+    """Labels renumbered from zero in their own order, -1 kept, and how many there are."""
+    used = np.bincount(labels + 1, minlength=1)[1:] > 0
+    numbers = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
+    return numbers[labels], int(used.sum())
+
+
+@kernel
+def _coarsen(
+    offsets: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    inside: np.ndarray,
+    volumes: np.ndarray,
+    sizes: np.ndarray,
+    labels: np.ndarray,
+    order: np.ndarray,
+    degrees: np.ndarray,
+    new_neighbours: np.ndarray,
+    new_weights: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    links = np.zeros(len(degrees))
+    touched = np.empty(len(degrees) + 1, np.uint32)
+    count = out = 0
+    for item in range(len(order)):
+        unit = order[item]
+        label = labels[unit]
+        if label < 0:
+            continue
+        totals[0, label] += inside[unit]
+        totals[1, label] += volumes[unit]
+        totals[2, label] += sizes[unit]
+        for entry in range(offsets[unit], offsets[unit + 1]):
+            other = np.uint32(labels[neighbours[np.uint64(entry)]])
+            touched[count] = other
+            count += links[other] == 0
+            links[other] += weights[np.uint64(entry)]
+        if item + 1 == len(order) or labels[order[item + 1]] != label:
+            totals[0, label] += links[label]
+            for place in range(count):
+                if touched[place] != label:
+                    new_neighbours[out], new_weights[out] = touched[place], links[touched[place]]
+                    degrees[label] += 1
+                    out += 1
+                links[touched[place]] = 0
+            count = 0
+
+
+@kernel
+def _score(inside: float, volume: float, size: float, reach: float, label_cost: float) -> float:
+    if size < 0.5:
+        return 0.0
+    return inside / 2 * math.log(1 + reach / max(volume, 1e-30)) + label_cost * size * math.log(size)
+
+
+@kernel
+def _move(
+    offsets: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    inside: np.ndarray,
+    volumes: np.ndarray,
+    sizes: np.ndarray,
+    totals: np.ndarray,
+    reach: float,
+    label_cost: float,
+    margin: float,
+    waiting: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """A unit waits for its turn again whenever a neighbour moves elsewhere."""
+    links, scores = np.zeros(totals.shape[1]), np.zeros(totals.shape[1])
+    touched = np.empty(len(links) + 1, np.uint32)
+    for label in range(len(links)):
+        scores[label] = _score(totals[0, label], totals[1, label], totals[2, label], reach, label_cost)
+    for _ in range(MAX_PASSES):
+        for unit in range(len(labels)):
+            if not waiting[unit]:
+                continue
+            waiting[unit] = False
+            home, count = labels[unit], 0
+            for entry in range(offsets[unit], offsets[unit + 1]):
+                other = np.uint32(labels[neighbours[np.uint64(entry)]])
+                touched[count] = other
+                count += links[other] == 0
+                links[other] += weights[np.uint64(entry)]
+            own, volume, size = inside[unit], volumes[unit], sizes[unit]
+            lost = own + 2 * links[home]
+            without = _score(totals[0, home] - lost, totals[1, home] - volume, totals[2, home] - size, reach, label_cost)
+            best, target, gained, joined = scores[home] - without + margin + 1e-6, home, 0.0, 0.0
+            for place in range(count):
+                label = touched[place]
+                brought, links[label] = own + 2 * links[label], 0
+                if label != home:
+                    score = _score(totals[0, label] + brought, totals[1, label] + volume, totals[2, label] + size, reach, label_cost)
+                    if score - scores[label] > best:
+                        best, target, gained, joined = score - scores[label], label, brought, score
+            if target != home:
+                totals[0, home] -= lost
+                totals[1, home] -= volume
+                totals[2, home] -= size
+                totals[0, target] += gained
+                totals[1, target] += volume
+                totals[2, target] += size
+                labels[unit], scores[home], scores[target] = target, without, joined
+                for entry in range(offsets[unit], offsets[unit + 1]):
+                    waiting[neighbours[entry]] |= labels[neighbours[entry]] != target

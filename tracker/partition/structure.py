@@ -1,0 +1,203 @@
+"""Which communities exist. The spectrum and local moves propose groups; the likelihood decides."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from tracker.graph.csr import Csr
+from tracker.lanes import LANES
+from tracker.partition.division import cut_parts
+from tracker.partition.kmeans import kmeans, unit_rows
+from tracker.partition.likelihood import Likelihood, Units, compact
+
+# A split or a merge must gain this many nats, so that a close call does not flip back and forth.
+MARGIN = float(os.environ.get("MARGIN", 3))
+FIRST_WIDTH = 32
+MAX_DEPTH = 12
+SPLIT_ROUNDS = 3
+# Stars and chains have no negative eigenvalue of their own, so communities up to this size are also
+# regrouped from single nodes. With no spectrum to vouch for it, such a split pays for its labels in full.
+REGROUP_SIZE = 1000
+REGROUP_LABEL_COST = float(os.environ.get("K", 1))
+# Regrouping costs ten times a test of the spectrum, so a step takes about this much volume, in turn.
+REGROUP_VOLUME = 100_000
+# One part with this share of the volume is the whole graph, and the rest are crumbs.
+WHOLE = 0.9
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Dense labels for a graph's nodes, -1 where a node has no edge."""
+
+    nodes: Units
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Csr, labels: np.ndarray) -> Structure:
+        return cls(Units.of_nodes(graph, graph.strengths()), labels.astype(np.int32, copy=False))
+
+    @cached_property
+    def communities(self) -> Units:
+        return self.nodes.grouped(self.labels, self.count)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.labels.max(initial=-1)) + 1
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        return self.nodes.volumes.astype(np.float32)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return (self.communities.volumes / self.communities.volumes.sum() + 1e-9).astype(np.float32)
+
+    @cached_property
+    def model(self) -> Likelihood:
+        return Likelihood.of(self.communities)
+
+    @property
+    def solid(self) -> np.ndarray:
+        """The communities with as much weight inside as members, which no tree has."""
+        return self.communities.inside >= 2 * self.communities.sizes
+
+    @property
+    def undivided(self) -> bool:
+        """Nothing but one mass and crumbs, as in a random graph."""
+        crumbs = self.shares[~self.solid].sum()
+        return bool(self.shares.max() > WHOLE or crumbs < 0.5) and self.solid.sum() < 2
+
+    def relabelled(self, labels: np.ndarray) -> Structure:
+        return Structure(self.nodes, compact(labels)[0])
+
+    def moved(self, movable: np.ndarray | None = None) -> Structure:
+        return self.relabelled(self.model.moved(self.nodes, self.labels, self.count, movable=movable))
+
+    def merged(self, margin: float) -> Structure:
+        joined = self.model.merged(self.communities, margin)
+        return self if joined.max() + 1 == self.count else self.relabelled(np.append(joined, -1)[self.labels])
+
+
+def revise(
+    structure: Structure, fresh: np.ndarray, vectors: np.ndarray, seed: int, turn: int = 0
+) -> tuple[Structure, np.ndarray]:
+    """Seat the `fresh` nodes, then split and merge. The graph must have an edge.
+
+    `vectors` warm-start each community's own eigenvectors, and come back renewed. `turn` counts steps.
+    """
+    first = structure.count == 0
+    structure, seated = _seat(structure, fresh, seed)
+    if seated.any():
+        for _ in range(SPLIT_ROUNDS if first else 1):
+            structure = structure.moved(seated).merged(0 if first else MARGIN)
+    tried, vectors = structure.labels, vectors.copy()
+    for depth in range(SPLIT_ROUNDS):
+        cut = cut_parts(structure.nodes.graph, tried, None if first or depth else vectors, seed)
+        vectors[cut.rows] = cut.vectors
+        several = np.bincount(cut.parents)[cut.parents] > 1
+        if not several.any():
+            break
+        inner = Units.of_nodes(cut.graph, structure.volumes[cut.rows])
+        count, model = len(cut.parents), structure.model
+        if structure.shares.max() > WHOLE:  # cohesion means nothing yet, so take the cut's own
+            model = Likelihood.of(inner.grouped(cut.pieces, count), structure.nodes.volumes.sum())
+        pieces = model.moved(inner, cut.pieces, count, movable=several[cut.pieces])
+        pieces = model.merged(inner.grouped(pieces, count))[pieces]
+        structure, changed = _split(structure, model, cut.rows, inner, pieces)
+        if not changed.any():
+            break
+        tried = np.where(changed, structure.labels, -1)
+    if not structure.undivided:
+        for _ in range(SPLIT_ROUNDS if first else 1):
+            structure = _regroup(structure, None if first else turn).merged(MARGIN)
+    return structure, vectors
+
+
+def divide(graph: Csr, seed: int = 0) -> Structure:
+    """The communities of one graph that has an edge, with nothing known before."""
+    blank = Structure.of(graph, np.full(graph.nodes, -1))
+    return revise(blank, np.ones(graph.nodes, bool), np.zeros((graph.nodes, LANES), np.float32), seed)[0]
+
+
+def with_count(structure: Structure, count: int, embedding: np.ndarray, seed: int) -> Structure:
+    """Exactly `count` communities, if there are as many nodes: the present ones, or the embedding's if better."""
+    linked = structure.volumes > 0
+    labels = np.full(len(linked), -1, np.int32)
+    labels[linked] = kmeans(unit_rows(embedding[linked, :count]), count, seed=seed)
+    candidate = structure.relabelled(labels)
+    if (polished := candidate.moved()).count == candidate.count:
+        candidate = polished
+    present = structure.relabelled(np.where(structure.labels < 0, np.minimum(labels, 0), structure.labels))
+    if structure.count == 0 or present.count != candidate.count:
+        return candidate
+    # The candidate was fitted to these very edges, so it must win by more than that could explain.
+    gain = np.diff([candidate.model.scores(one.communities).sum() for one in (present, candidate)])[0]
+    return candidate if gain > 0.25 * linked.sum() else present
+
+
+def _seat(structure: Structure, fresh: np.ndarray, seed: int) -> tuple[Structure, np.ndarray]:
+    """Divide the graph among fresh nodes until no part has a second negative eigenvalue.
+
+    Fresh nodes that form a mere tree keep the labels that their other edges gave them.
+    """
+    labels = structure.labels.copy()
+    seated = (fresh | (labels < 0)) & (structure.volumes > 0)
+    rows = np.flatnonzero(seated)
+    if not len(rows):
+        return structure.relabelled(labels), seated
+    graph = structure.nodes.graph
+    inner = graph if len(rows) == graph.nodes else graph.within(rows)
+    count, parts = connected_components(inner.to_scipy(), connection="strong")
+    cyclic = np.bincount(parts, inner.degrees()) > 2 * np.bincount(parts)
+    seated[rows] = kept = cyclic[parts] | (labels[rows] < 0)
+    divisible = np.where(cyclic[parts], parts, -1)
+    for depth in range(MAX_DEPTH if cyclic.any() else 0):
+        cut = cut_parts(inner, divisible, None, seed, FIRST_WIDTH if depth == 0 and cyclic.sum() < 10 else LANES)
+        several = (np.bincount(cut.parents)[cut.parents] > 1)[cut.pieces]
+        if not several.any():
+            break
+        divisible = np.full(len(rows), -1, np.int32)
+        parts[cut.rows[several]] = divisible[cut.rows[several]] = count + cut.pieces[several]
+        count += len(cut.parents)
+    labels[rows[kept]] = structure.count + parts[kept]
+    return structure.relabelled(labels), seated
+
+
+def _regroup(structure: Structure, turn: int | None) -> Structure:
+    small = structure.communities.sizes <= REGROUP_SIZE
+    if turn is not None:
+        rota = 1 + int(structure.communities.volumes[small].sum()) // REGROUP_VOLUME
+        small &= np.arange(structure.count) % rota == turn % rota
+    rows = np.flatnonzero(np.append(small, False)[structure.labels])
+    if not len(rows):
+        return structure
+    inner = Units.of_nodes(structure.nodes.graph.within(rows, structure.labels), structure.volumes[rows])
+    strict = structure.model._replace(label_cost=REGROUP_LABEL_COST)
+    pieces = structure.model.merged(inner)
+    pieces = structure.model.moved(inner, pieces, pieces.max() + 1)
+    pieces = strict.merged(inner.grouped(pieces, pieces.max() + 1))[pieces]
+    structure, changed = _split(structure, strict, rows, inner, pieces)
+    return structure.moved(changed) if changed.any() else structure
+
+
+def _split(
+    structure: Structure, model: Likelihood, rows: np.ndarray, inner: Units, pieces: np.ndarray
+) -> tuple[Structure, np.ndarray]:
+    """Replace each community by its pieces where they score better. Say which nodes that touched."""
+    pieces, count = compact(pieces)
+    parents = np.empty(count, np.int32)
+    parents[pieces] = structure.labels[rows]
+    divided = np.bincount(parents, model.scores(inner.grouped(pieces, count)), structure.count)
+    several = np.bincount(parents, minlength=structure.count) > 1
+    better = several & (divided - model.scores(structure.communities) > MARGIN)
+    changed = np.append(better, False)[structure.labels]
+    if not better.any():
+        return structure, changed
+    labels, taken = structure.labels.copy(), changed[rows]
+    labels[rows[taken]] = structure.count + pieces[taken]
+    return structure.relabelled(labels), changed
