@@ -16,7 +16,7 @@ from benchmarks.measure import show
 from tracker import scores
 
 WIDTH = 16
-STRENGTH = 1.5  # the best guess from such features alone has an AMI near 0.3, among six communities
+STRENGTH = 1.55  # the best guess from such features alone has an AMI near 0.3, among six communities
 KINDS = ("fresh", "stale", "noise", "none")
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from tracker.errors import InputError
-from tracker.graph.edges import _checked_ids
+from tracker.graph.edges import checked_ids, from_pandas_column
 from tracker.graph.index import find
 
 LONG_FORMS = ({"node", "feature"}, {"node", "feature", "value"})
@@ -118,7 +118,7 @@ def _as_frame(features: Any) -> pl.DataFrame:
         features = features.collect()
     elif hasattr(features, "iloc") and hasattr(features, "columns"):
         features = features if "node" in features.columns else features.reset_index()
-        features = pl.DataFrame([_from_pandas(str(name), cells) for name, cells in features.items()])
+        features = pl.DataFrame([from_pandas_column(str(name), cells) for name, cells in features.items()])
     if not isinstance(features, pl.DataFrame):
         raise InputError(
             f"Cannot take a {type(features).__name__} as features. Pass a polars or pandas frame with a "
@@ -126,14 +126,7 @@ def _as_frame(features: Any) -> pl.DataFrame:
         )
     if "node" not in features.columns:
         raise InputError("The features have no 'node' column. Give that name to the column of node ids.")
-    return features.with_columns(_checked_ids(features["node"]))
-
-
-def _from_pandas(name: str, cells: Any) -> pl.Series:
-    """Through numpy, because polars' own conversion needs pyarrow, and refuses sparse columns."""
-    if (values := cells.to_numpy()).dtype != object:
-        return pl.Series(name, values)
-    return pl.Series(name, cells.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+    return features.with_columns(checked_ids(features["node"]))
 
 
 def _by_name(ids: pl.Series) -> np.ndarray:
