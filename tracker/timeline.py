@@ -14,6 +14,7 @@ from tracker import tables
 from tracker.errors import InputError
 from tracker.report.files import AnyPath, replacing
 from tracker.report.formats import choose_format, write_export
+from tracker.report.words import count
 from tracker.window import Graph
 
 if TYPE_CHECKING:
@@ -157,15 +158,14 @@ class Timeline:
         return self.scan(table).filter(pl.col("step") == self.find_step(step)["step"]).collect()
 
     def __repr__(self) -> str:
-        from tracker.report.words import count
-
         steps = self.steps
         latest = f", {count(steps['communities'][-1] or 0, 'community')} in the last" if steps.height else ""
         return f"<Timeline of {count(steps.height, 'step')}{latest}>"
 
     def _repr_html_(self) -> str:
         """The report, in a frame that keeps its styles and script apart from the notebook's."""
+        page = html.escape(self.report())
         return (
-            f'<iframe title="driftgraph report" sandbox="allow-scripts" srcdoc="{html.escape(self.report())}" '
+            f'<iframe title="driftgraph report" sandbox="allow-scripts" srcdoc="{page}" '
             'style="width:100%;height:860px;border:1px solid #ddd;border-radius:8px"></iframe>'
         )

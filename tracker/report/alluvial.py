@@ -6,6 +6,7 @@ They fill a box of WIDTH x HEIGHT that is stretched to fit, so zooming only chan
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class Alluvial:
     def pixels(self) -> int:
         """A height that gives each band room for its label."""
         abreast = (self.bands.sizes > 0).sum(axis=0).max(initial=0)
-        return int(np.clip(220 + 22 * abreast, 280, 660))
+        return int(np.clip(240 + 20 * abreast, 300, 580))
 
     def mark(self, kind: str, community: int, column: int) -> tuple[float, float] | None:
         """Where an event is marked, or None if it has no band. A change of size shows by itself."""
@@ -157,7 +158,8 @@ def _curve(x0: float, y0: float, x1: float, y1: float) -> str:
 def _ribbon(x0: float, start: Span, x1: float, end: Span) -> str:
     there, back = _curve(x0, start.top, x1, end.top), _curve(x1, end.bottom, x0, start.bottom)
     tuck = TUCK * (x1 - x0)
-    return f"M{x0 - tuck:.0f} {start.top:.0f}H{x0:.0f}{there}h{tuck:.0f}V{end.bottom:.0f}H{x1:.0f}{back}h{-tuck:.0f}Z"
+    upper = f"M{x0 - tuck:.0f} {start.top:.0f}H{x0:.0f}{there}h{tuck:.0f}"
+    return f"{upper}V{end.bottom:.0f}H{x1:.0f}{back}h{-tuck:.0f}Z"
 
 
 def _outline(
@@ -187,7 +189,7 @@ def _outline(
             stations += _tip(rights[stop - 1], exits[stop - 1], lefts[stop])
         points = [(x, top) for x, top, _ in stations] + [(x, bottom) for x, _, bottom in stations[::-1]]
         path = [f"M{points[0][0]:.0f} {points[0][1]:.0f}"]
-        for start, end in zip(points, points[1:], strict=False):
+        for start, end in pairwise(points):
             if start != end:
                 path.append(f"V{end[1]:.0f}" if start[0] == end[0] else _curve(*start, *end))
         shapes.append("".join(path) + "Z")

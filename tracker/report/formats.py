@@ -12,6 +12,7 @@ from tracker import tables
 from tracker.errors import InputError
 from tracker.report import sheets
 from tracker.report.files import AnyPath
+from tracker.report.words import count
 
 if TYPE_CHECKING:
     from tracker.timeline import Timeline
@@ -57,7 +58,7 @@ def write_export(
         _write_drawing(timeline, what, format, file, nodes, edges)
         return None
     if nodes is not None:
-        raise InputError("A node table goes only into gexf and svg. Leave it out, or export one of those.")
+        raise InputError("A node table goes only into gexf and svg. Leave it out, or export those.")
     table = timeline.scan(what)
     if step is not None:
         table = table.filter(pl.col("step") == timeline.find_step(step)["step"])
@@ -69,7 +70,7 @@ def write_export(
         sheets.write_xlsx(table, file, what)
     elif guarded := sheets.write_csv(table, file):
         return (
-            f"An apostrophe was put before {guarded:,} CSV cell{'s' * (guarded > 1)} that a spreadsheet could "
+            f"An apostrophe was put before {count(guarded, 'CSV cell')} that a spreadsheet could "
             "run as a formula. The parquet, jsonl and xlsx formats keep every value exact."
         )
     return None

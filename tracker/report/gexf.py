@@ -53,7 +53,7 @@ class Document:
         )
 
     def write(
-        self, file: BinaryIO, edge_type: str, attributes: str, nodes: Iterable[str], edges: Iterable[str]
+        self, file: BinaryIO, edge_type: str, attributes: str, nodes: Iterable[str], edges: Iterable[Any]
     ) -> None:
         # Gephi reads a time of day under "date" too, and networkx cannot read "dateTime".
         head = (
@@ -63,7 +63,12 @@ class Document:
             f'<graph mode="dynamic" defaultedgetype="{edge_type}" timerepresentation="interval" '
             f'timeformat="{"date" if self.dated else "double"}">\n{attributes}\n<nodes>'
         )
-        for part in ([head], nodes, ["</nodes>\n<edges>"], edges, ["</edges>\n</graph>\n</gexf>"]):
+        links = (
+            f'<edge id="{number}" source={_text(str(source))} target={_text(str(target))} weight="{weight}">'
+            f"{self.spells(spells)}</edge>"
+            for number, (source, target, weight, spells) in enumerate(edges)
+        )
+        for part in ([head], nodes, ["</nodes>\n<edges>"], links, ["</edges>\n</graph>\n</gexf>"]):
             file.writelines(f"{line}\n".encode() for line in part)
 
 
@@ -89,10 +94,11 @@ def write_nodes(overview: Overview, file: BinaryIO, snapshots: Iterable[Any] | N
         for row in rows.iter_rows(named=True):
             fixed = [f'<attvalue for="{c}" value={_text(row[c])}/>' for c in table.attributes if row[c]]
             colour = palette.OTHER if row["latest"] is None else bands.colour(row["latest"])
+            stays = document.values(row["stays"], "community", "confidence")
             placed = row["x"] is not None and math.isfinite(row["x"] + row["y"])
             yield (
                 f"<node id={_text(row['node'])} label={_text(row['name'] or row['node'])}>"
-                f"<attvalues>{''.join(fixed)}{document.values(row['stays'], 'community', 'confidence')}</attvalues>"
+                f"<attvalues>{''.join(fixed)}{stays}</attvalues>"
                 f"{document.spells(row['present'])}{_colour(colour)}"
                 f"{_position(row['x'], row['y']) if placed else ''}</node>"
             )
@@ -101,13 +107,8 @@ def write_nodes(overview: Overview, file: BinaryIO, snapshots: Iterable[Any] | N
     taken = ("community", "confidence", "label", "id", "spells", "viz")
     fixed = {c: (f"{h} (given)" if h.lower() in taken else h, "string") for c, h in table.attributes.items()}
     changing = {"community": ("community", "long"), "confidence": ("confidence", "double")}
-    lines = (
-        f'<edge id="{number}" source={_text(source)} target={_text(target)} weight="{weight}">'
-        f"{document.spells(spells)}</edge>"
-        for number, (source, target, weight, spells) in enumerate(edges)
-    )
     attributes = _declare("static", fixed) + _declare("dynamic", changing)
-    document.write(file, "undirected", attributes, nodes(), lines)
+    document.write(file, "undirected", attributes, nodes(), edges)
 
 
 def write_communities(overview: Overview, file: BinaryIO) -> None:
@@ -132,11 +133,9 @@ def write_communities(overview: Overview, file: BinaryIO) -> None:
         f"{document.spells(spells)}{_colour(bands.colour(community))}</node>"
         for community, spells, changing in rows
     )
-    lines = (
-        f'<edge id="{number}" source="{source}" target="{target}" weight="{weight}">{document.spells(spells)}</edge>'
-        for number, (source, target, weight, spells) in enumerate(_edge_spells(flows).rows())
+    document.write(
+        file, "directed", _declare("dynamic", {"size": ("size", "long")}), nodes, _edge_spells(flows).rows()
     )
-    document.write(file, "directed", _declare("dynamic", {"size": ("size", "long")}), nodes, lines)
 
 
 def _positioned(overview: Overview, table: str) -> pl.LazyFrame:

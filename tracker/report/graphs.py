@@ -20,7 +20,7 @@ def undirected_edges(graph: Graph, nodes: pl.Series) -> pl.DataFrame:
     strangers = named.filter(~named.is_in(nodes.cast(pl.String).implode()))
     if len(strangers):
         raise InputError(
-            f"The edges name {strangers[0]!r}, which is no node of their step. Pass the edges that were tracked."
+            f"The edges name {strangers[0]!r}, which is no node here. Pass the edges that were tracked."
         )
     return (
         edges.with_columns(ends.cast(nodes.dtype))

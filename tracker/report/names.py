@@ -20,6 +20,7 @@ CLEAR_MAJORITY = 0.7  # under this, a strong second value joins the name
 STRONG_SECOND = 0.2
 LIFT = 0.4  # of the way from the share among all nodes to 100%: "F, 55%" says nothing about a class
 CROWD = 5  # in an anonymised report, a value that fewer members hold could point to a person
+DISTINCTIVE = 4  # characters from which an id is unlikely to turn up inside a value by chance
 LONGEST_VALUE = 40
 
 
@@ -144,16 +145,18 @@ def _shares(members: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
 
 
 def _impersonal(shares: pl.DataFrame, tenures: pl.DataFrame, table: NodeTable) -> pl.DataFrame:
-    """Drop values that hold someone's id or name, as a `manager` column does."""
-    people = pl.concat([tenures["node"], table.rows["node"], table.rows["name"].drop_nulls()])
-    people = people.unique().str.to_lowercase()
-    # A short id, such as 3, is inside many innocent values, such as 3B: there it must be a whole word.
-    distinctive = people.filter(people.str.len_chars() >= 4)
-    value = pl.col("value").str.to_lowercase()
-    words = value.str.extract_all(r"\w+").list.eval(pl.element().is_in(people.implode())).list.any()
-    return shares.filter(
-        ~(value.is_in(people.implode()) | words | value.str.contains_any(distinctive.implode()))
+    """Drop values that hold someone's id or name, as a `manager` column does, or a part of a name."""
+    names = table.rows["name"].drop_nulls()
+    parts = names.str.extract_all(r"\w+").explode().drop_nulls()
+    people = pl.concat([tenures["node"], table.rows["node"], names]).unique().str.to_lowercase()
+    value, banned = (
+        pl.col("value").str.to_lowercase(),
+        pl.concat([people, parts.str.to_lowercase()]).implode(),
     )
+    as_word = value.str.extract_all(r"\w+").list.eval(pl.element().is_in(banned)).list.any()
+    # A short id, such as 3, is inside many innocent values, such as 3B, so it counts only as a word.
+    inside = value.str.contains_any(pl.lit(people.filter(people.str.len_chars() >= DISTINCTIVE)).implode())
+    return shares.filter(~(value.is_in(banned) | as_word | inside))
 
 
 def _describe(header: str, commonest: list[tuple[Any, ...]]) -> tuple[float, Name] | None:

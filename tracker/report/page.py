@@ -93,7 +93,7 @@ def notes(overview: Overview, alluvial: Alluvial, paths: Paths, listed: int) -> 
         )
     if paths.sampled < nodes:
         said["nodes"].append(
-            f"Both views draw a sample: the {paths.sampled:,} most active of {nodes:,} nodes."
+            f"This and the map draw a sample: the {paths.sampled:,} most active of {nodes:,} nodes."
         )
     if events > MAX_EVENTS:
         said["events"].append(

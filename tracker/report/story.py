@@ -14,6 +14,11 @@ BIGGEST_EVENTS = 5
 NAMED_OTHERS = 3  # a longer list of communities is not read
 NOTABLE_SHARE = 0.05  # nodes without a community are mentioned from this share up
 TURNING_POINTS = ("split", "merge", "birth", "death", "revival")
+EMPTY = "This stream has had no edges so far. Its communities will show here once it has."
+NO_STRUCTURE = (
+    "At no step do the nodes fall into groups more than they would by chance, so none is given a "
+    "community. If you expected groups, longer windows or more data give each step more evidence."
+)
 
 
 def headline(overview: Overview) -> str:
@@ -29,15 +34,9 @@ def headline(overview: Overview) -> str:
 
 def summary(overview: Overview) -> list[Sentence]:
     if overview.steps.is_empty():
-        return [
-            [
-                "This stream has no edges so far. Once its first window is tracked, the report shows its communities."
-            ]
-        ]
+        return [[EMPTY]]
     if overview.catalogue.is_empty():
-        verdict = "At no step do they fall into groups more than they would by chance, so none is given a community."
-        advice = "If you expected groups, longer windows or more data give each step more evidence."
-        return [_extent(overview), [verdict], [advice]]
+        return [_extent(overview), [NO_STRUCTURE]]
     parts = (_extent, _groups, _happenings, _loyalty, _unplaced)
     return [sentence for part in parts if (sentence := part(overview))]
 
@@ -78,23 +77,20 @@ def _extent(overview: Overview) -> Sentence:
     if len(clock) == 1:
         when = "" if clock.grain == "step" else f" ({clock.label(0)})"
         edges = overview.steps["edges"][0]
-        return [
-            f"This is a single snapshot{when} of {nodes}{'' if edges is None else ' and ' + count(edges, 'edge')}."
-        ]
-    steps = count(len(clock), "step")
-    if clock.grain == "step":
-        return [f"{nodes} were followed through {steps}."]
+        linked = "" if edges is None else f" and {count(edges, 'edge')}"
+        return [f"This is a single snapshot{when} of {nodes}{linked}."]
+    if overview.activity.height != overview.steps["nodes"][-1]:
+        nodes += " in all"
+    span = "" if clock.grain == "step" else f", from {clock.label(0)} to {clock.label(-1)}"
     pace = f" of {clock.duration(clock.window)}" if clock.dated else ""
-    return [f"{nodes} were followed from {clock.label(0)} to {clock.label(-1)}, in {steps}{pace}."]
+    return [f"This report follows {nodes} through {count(len(clock), 'step')}{pace}{span}."]
 
 
 def _groups(overview: Overview) -> Sentence:
     last = _last_sizes(overview)
     first = overview.sizes.filter(pl.col("column") == 0).height
     if last.is_empty():
-        return [
-            f"They formed {count(overview.catalogue.height, 'community')} along the way, and none at the end."
-        ]
+        return [f"They formed {count(overview.catalogue.height, 'community')} for a time, and ended in none."]
     largest, size = last.select("community", "size").row(0)
     if len(overview.clock) == 1:
         opening = f"They form {count(first, 'community')}"
@@ -116,7 +112,7 @@ def _happenings(overview: Overview) -> Sentence:
         return ["Changes will show once there is a second step."]
     kinds = dict(overview.events.filter(~pl.col("kind").is_in(RESIZING))["kind"].value_counts().rows())
     if not kinds:
-        return ["No community split, merged, appeared or dissolved."]
+        return ["There was no split, merge, birth or death."]
     tally = [spelt(kinds[kind], kind) for kind in TURNING_POINTS if kind in kinds]
     return ["Along the way came ", *listing(tally), "."]
 
@@ -135,7 +131,7 @@ def _loyalty(overview: Overview) -> Sentence:
 
 
 def _unplaced(overview: Overview) -> Sentence:
-    nodes, placed = overview.steps["nodes"][-1], _last_sizes(overview)["size"].sum()
+    nodes, placed = overview.steps["nodes"][-1], int(_last_sizes(overview)["size"].sum())
     if not nodes or not placed or 1 - placed / nodes < NOTABLE_SHARE:
         return []
     return [f"{percent(1 - placed / nodes)} of the nodes in the last step belong to no community."]

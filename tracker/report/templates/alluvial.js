@@ -3,6 +3,8 @@
 const [BOX_WIDTH, BOX_HEIGHT] = data.box;
 const MARK_ROOM = 21; // pixels between the centres of two event marks
 const MAX_MARKS = 40;
+const LABEL_SIZES = [12.5, 11, 9.5];
+const WORDY_BANDS = 14;
 const DRAG = 8; // pixels that tell a drag from a click
 
 const bandTop = (band, column) => bands.tops[band * columnCount + column] / BOX_HEIGHT;
@@ -31,25 +33,33 @@ function placeMarks(width, height) {
   return marks;
 }
 
-/** The first place where a band runs level and thick enough for its name, clear of marks and gaps. */
-function placeLabel(band, text, width, height, marks) {
-  const scale = scaleOf(state);
-  for (const pixels of [12.5, 11, 9.5]) {
-    const length = textWidth(text, pixels);
-    for (let first = state.from; first <= state.to; first++) {
-      const x = Math.max(scale(columns.lefts[first]) * width, 0) + 8;
-      if (!bandSize(band, first) || x + length > width) continue;
-      let [top, bottom] = [0, 1];
-      for (let column = first; column <= state.to; column++) {
-        top = Math.max(top, bandTop(band, column));
-        bottom = Math.min(bottom, bandTop(band, column) + bandHeight(band, column));
-        if (scale(columns.rights[column]) * width >= x + length) break;
-        const veiled = (scale(columns.starts[column + 1]) - scale(columns.ends[column])) * width > 3;
-        if (veiled && scale(columns.ends[column]) * width < x + length) bottom = 0;
+/** The height at which a label fits from `x` on: where its band runs level and thick, clear of gaps. */
+function fitLabel(band, first, x, text, pixels, { scale, width, height }) {
+  const right = x + textWidth(text, pixels);
+  let [top, bottom] = [0, right > width ? 0 : 1];
+  for (let column = first; column <= state.to; column++) {
+    top = Math.max(top, bandTop(band, column));
+    bottom = Math.min(bottom, bandTop(band, column) + bandHeight(band, column));
+    const [end, next] = [columns.ends[column], columns.starts[column + 1]].map((place) => scale(place) * width);
+    if (end >= right) break;
+    if (next - end > 3) bottom = 0;
+  }
+  return (bottom - top) * height >= pixels - 1 ? { x, y: ((top + bottom) / 2) * height, right, text, pixels } : null;
+}
+
+/** The first place where one of a band's names fits, clear of marks. */
+function placeLabel(band, texts, frame, marks) {
+  const clear = ({ x, y, right }) => !marks.some((mark) => Math.abs(mark.y - y) < 14 && mark.x > x - 12 && mark.x < right + 12);
+  for (let first = state.from; first <= state.to; first++) {
+    if (bandHeight(band, first) * frame.height < LABEL_SIZES.at(-1) - 1) continue;
+    const start = Math.max(frame.scale(columns.lefts[first]) * frame.width, 0);
+    for (const text of texts) {
+      for (const pixels of LABEL_SIZES) {
+        for (const indent of [8, 14]) {
+          const spot = fitLabel(band, first, start + indent, text, pixels, frame);
+          if (spot && clear(spot)) return spot;
+        }
       }
-      const y = ((top + bottom) / 2) * height;
-      const covered = marks.some((mark) => Math.abs(mark.y - y) < 14 && mark.x > x - 12 && mark.x < x + length + 12);
-      if ((bottom - top) * height >= pixels - 0.5 && !covered) return { x, y, pixels, text };
     }
   }
   return null;
@@ -79,17 +89,20 @@ function drawAlluvial() {
   const bright = focus();
   const dim = (...ids) => bright !== null && !ids.some((id) => bright.has(Number(id)));
   byId("flows").setAttribute("viewBox", `${start * BOX_WIDTH} 0 ${extent * BOX_WIDTH} ${BOX_HEIGHT}`);
-  for (const shape of byId("flows").querySelectorAll(".band, .ribbon")) {
-    const { community: own, from, to } = shape.dataset;
-    shape.classList.toggle("dim", own === undefined ? dim(from, to) : dim(own));
-  }
+  const lit = [...byId("shapes").querySelectorAll("path")].filter(({ dataset: { community: own, from, to } }) =>
+    own === undefined ? state.node === null && !dim(from, to) : !dim(own),
+  );
+  byId("veil").classList.toggle("drawn", bright !== null);
+  show(byId("spotlight"), bright !== null && lit.map((shape) => shape.cloneNode()));
   const path = state.node === null ? "" : trail(state.node);
   for (const id of ["trail", "trail-edge"]) byId(id).setAttribute("d", path);
 
   const marks = placeMarks(width, height);
   const labels = bands.communities.map((id, band) => {
-    const shortest = id === NONE ? "other" : tersely(id);
-    const spot = placeLabel(band, bandName(id), width, height, marks) ?? placeLabel(band, shortest, width, height, marks);
+    // Among many bands, the word "Community" on each would only be clutter.
+    const brief = id === NONE ? "other" : tersely(id);
+    const texts = bands.communities.length > WORDY_BANDS && brief.startsWith("#") ? [brief] : [bandName(id), brief];
+    const spot = placeLabel(band, texts, { scale: scaleOf(state), width, height }, marks);
     if (!spot) return null;
     const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]}`;
     return html("span", { class: dim(id) ? "label dim" : "label", style }, spot.text);

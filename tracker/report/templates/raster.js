@@ -1,7 +1,6 @@
 // A row for each sampled node, a column for each step.
 
 const SILENT_OPACITY = 0.45;
-const DIM_OPACITY = 0.15;
 
 /** Rows in the alluvial's order, by the community in which each node stayed longest. */
 function rasterOrder() {
@@ -18,36 +17,47 @@ function rasterOrder() {
   return keyed.map(({ node }) => node);
 }
 
-/** A pixel for each column, and `height` for all rows. Rows that share a pixel are averaged, not dropped. */
-function rasterImage(rows, height) {
-  const sums = new Float32Array(4 * columnCount * height);
+/** As many rows as there are pixels: of the chosen community's members, or else of all. */
+function visibleRows(order, pixels) {
+  const members = order.filter((node) => state.community === null || stays(node).some(({ id }) => id === state.community));
+  const spacing = Math.max(members.length / pixels, 1);
+  const rows = range(0, Math.min(members.length, pixels)).map((row) => members[Math.floor(row * spacing)]);
+  const chosen = members.indexOf(state.node);
+  if (chosen >= 0 && spacing > 1) rows[Math.floor(chosen / spacing)] = state.node;
+  const whose = state.community === null ? "nodes" : `nodes that were ever in ${community(state.community).short}`;
+  const which = rows.length < members.length ? `${number(rows.length)} evenly chosen of the` : "the";
+  const partial = rows.length < order.length;
+  const sampled = nodes.sampled < data.allNodes ? "sampled " : "";
+  byId("raster-note").textContent = partial ? `Showing ${which} ${number(members.length)} ${sampled}${whose}.` : "";
+  return rows;
+}
+
+/** One pixel for each row and column. */
+function rasterImage(rows) {
+  const image = new ImageData(columnCount, rows.length || 1);
   const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   rows.forEach((node, row) => {
     const path = stays(node);
-    const line = Math.floor((row * height) / rows.length);
     for (const { id, from, to } of [{ id: NONE, from: 0, to: (path[0]?.from ?? columnCount) - 1 }, ...path]) {
       const colour = channels(community(id).colour);
-      const strength = state.community === null || state.community === id ? 1 : DIM_OPACITY;
       for (let column = from; column <= to; column++) {
-        const value = nodes.cells[node * columnCount + column];
-        const opacity = value && strength * (value >= ACTIVE ? 1 : SILENT_OPACITY);
-        const at = 4 * (line * columnCount + column);
-        for (let channel = 0; channel < 3; channel++) sums[at + channel] += 255 + (colour[channel] - 255) * opacity;
-        sums[at + 3]++;
+        const found = cell(node, column);
+        if (found) image.data.set([...colour, found.active ? 255 : 255 * SILENT_OPACITY], 4 * (row * columnCount + column));
       }
     }
   });
-  const image = new ImageData(columnCount, height);
-  for (let at = 0; at < sums.length; at++) image.data[at] = at % 4 === 3 ? 255 : sums[at] / sums[at | 3];
-  const canvas = html("canvas", { width: columnCount, height });
+  const canvas = html("canvas", { width: image.width, height: image.height });
   canvas.getContext("2d").putImageData(image, 0, 0);
   return canvas;
 }
 
 function startRaster(plot) {
-  const rows = rasterOrder();
-  let image = null;
-  view(["community"], () => (image = rasterImage(rows, clamp(Math.floor(plot.clientHeight * devicePixelRatio), 1, rows.length))));
+  const order = rasterOrder();
+  let [rows, image] = [[], null];
+  view(["community", "node"], () => {
+    rows = visibleRows(order, Math.floor(plot.clientHeight * devicePixelRatio));
+    image = rasterImage(rows);
+  });
   view(["from", "to", "community", "node"], () => {
     const { context, width, height } = surface(plot.querySelector("canvas"));
     const scale = scaleOf(state);
@@ -63,8 +73,9 @@ function startRaster(plot) {
     drawAxis(byId("raster-axis"));
   });
   const under = ({ x, y }) => [rows[clamp(Math.floor(y * rows.length), 0, rows.length - 1)], columnAt(x)];
-  explain(plot, (place) => describeNode(...under(place)));
+  explain(plot, (place) => rows.length > 0 && describeNode(...under(place)));
   plot.onclick = (event) => {
+    if (!rows.length) return;
     pickNode(...under(pointerIn(plot, event)));
     revealPanel();
   };
