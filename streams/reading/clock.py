@@ -130,7 +130,7 @@ def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
         return in_zone(_unpack(numbers, scale.unit), zone)
     if scale.unit == "year":
         years = numbers.set(~numbers.is_between(2, 9998).fill_null(True), None).cast(pl.Int32)
-        return in_zone(pl.select(pl.date(years, 1, 1)).to_series(), zone)
+        return in_zone(pl.select(pl.date(pl.lit(years), 1, 1)).to_series(), zone)
     if scale.unit == "excel":
         seconds = ((numbers - SPREADSHEET_EPOCH) * 86_400.0).round()
         return in_zone(_microseconds(seconds, "s").cast(pl.Datetime("us")), zone)
@@ -147,9 +147,8 @@ def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
 
 def _microseconds(numbers: pl.Series, unit: str) -> pl.Series:
     size = MICROSECONDS[unit]
-    inside = numbers.is_between(
-        *(int(max(-(2**63), min(2**63 - 1, bound * 10**6 / size))) for bound in CALENDAR)
-    )
+    low, high = (int(max(-(2**63), min(2**63 - 1, bound * 10**6 / size))) for bound in CALENDAR)
+    inside = numbers.is_between(low, high)
     if not inside.all():
         numbers = numbers.set(~inside.fill_null(True), None)
     if numbers.dtype.is_float():

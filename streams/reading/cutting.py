@@ -12,6 +12,7 @@ import polars as pl
 from streams.reading.batches import read_batches
 from streams.reading.files import expand
 from streams.reading.formats import EMPTY
+from streams.reading.ids import RECIPIENT_MARK
 from streams.reading.options import ReadOptions
 from streams.reading.rows import Rows, check_alike, stack
 from streams.reading.runs import Runs
@@ -69,11 +70,7 @@ class Reading:
                 else:
                     self._add(rows.frame, rows.part, rows.name)
             accounts.append(replace(rows, frame=rows.frame.clear(min(1, rows.frame.height))))
-        if not accounts:
-            raise InputError("there is nothing to read. Give at least one file or frame.")
-        if all(rows.form == EMPTY for rows in accounts):
-            raise InputError(f"{accounts[0].name}: the file is empty. Export it again, or name another.")
-        account = Rows.concat(accounts)
+        account = account_of(accounts)
         self.total, self.set_aside = account.total, dict(account.set_aside)
         self.notes, self.roles, self.loops = account.notes, account.roles, account.loops
         self.timed = account.timed
@@ -99,10 +96,9 @@ class Reading:
     def _add_whole(self, batches: list[Rows]) -> None:
         frame = stack([rows.frame.with_columns(part=pl.lit(rows.part, pl.Int64)) for rows in batches])
         if "id" in frame.columns:
-            fresh = frame.select(pl.col("id").is_null() | pl.col("id").is_first_distinct()).to_series()
-            if repeats := count_events(frame.filter(~fresh)["id"]):
-                self.set_aside["repeated event id"] = repeats
-            frame = frame.filter(fresh)
+            repeated, rows = repeated_events(frame["id"])
+            self.set_aside |= {"repeated event id": rows} if rows else {}
+            frame = frame.filter(~repeated)
         self._add(frame, frame["part"], batches[0].name)
 
     def _check(self, name: str) -> None:
@@ -129,7 +125,7 @@ class Reading:
             weight = pl.col("weight").fill_null(1.0) if "weight" in edges.columns else pl.lit(1.0)
             edges = edges.with_columns(weight=weight)
             if len(self._ids) > 1:  # integers in one source and text in another
-                kind = pl.String if pl.String in self._ids else pl.Int64
+                kind = pl.String if pl.String in self._ids else pl.Int128
                 edges = edges.cast({"source": kind, "target": kind})
             yield Window(edges, start if self.timed else None, provisional=index >= closed)
 
@@ -138,7 +134,18 @@ class Reading:
         return next(self._cursor)
 
 
-def count_events(ids: pl.Series) -> int:
-    """The source rows that these ids stand for: a message's recipients share the part before a mark."""
-    parts = ids.to_frame("id").group_by("id").len().with_columns(pl.col("id").str.split("\x1f").list.first())
-    return int(parts.group_by("id").agg(pl.col("len").max())["len"].sum())
+def account_of(batches: list[Rows]) -> Rows:
+    """The batches of a whole stream as one, which must hold something."""
+    if not batches:
+        raise InputError("there is nothing to read. Give at least one file or frame.")
+    if all(rows.form == EMPTY for rows in batches):
+        raise InputError(f"{batches[0].name}: the file is empty. Export it again, or name another.")
+    return Rows.concat(batches)
+
+
+def repeated_events(ids: pl.Series) -> tuple[pl.Series, int]:
+    """Which ids came before, and how many source rows that is: a message has an id for each recipient."""
+    repeated = ids.is_not_null() & ~ids.is_first_distinct()
+    counts = ids.filter(repeated).value_counts(name="rows")
+    events = counts.group_by(pl.col("id").str.split(RECIPIENT_MARK).list.first()).agg(pl.col("rows").max())
+    return repeated, int(events["rows"].sum())

@@ -83,7 +83,7 @@ def date_in_name(name: str, years: bool = False) -> str | None:
     A lone 2005 is a year only if `years`, as it may as well be a snapshot's number.
     """
     path = PurePath(name)
-    folders = []
+    folders: list[str] = []
     for folder in reversed(path.parent.parts):
         if not _PARTITION.fullmatch(folder):
             break

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from email.utils import getaddresses
 
 import polars as pl
 
@@ -16,7 +15,11 @@ from tracker.errors import InputError
 
 ENDS = ("source", "target")
 NO_SPLIT = "none"
-EXACT_FLOATS = {pl.Float32: 2**24, pl.Float64: 2**53}  # above these, floats skip whole numbers
+RECIPIENT_MARK = "\x1f"  # joins an event id and a recipient
+EXACT_FLOATS: dict[type, int] = {
+    pl.Float32: 2**24,
+    pl.Float64: 2**53,
+}  # above these, floats skip whole numbers
 _LIST_MARKS = (";", "|", ",")
 _LIST = r"""^\[\s*(["'\d].*)?\]$"""
 
@@ -68,7 +71,7 @@ def read_ids(
         sieve.frame = sieve.frame.with_columns(target=targets[0])
     kinds = {sieve.frame[end].dtype for end in ENDS}
     if len(kinds) > 1:
-        sieve.frame = sieve.frame.cast(dict.fromkeys(ENDS, pl.String if pl.String in kinds else pl.Int64))
+        sieve.frame = sieve.frame.cast(dict.fromkeys(ENDS, pl.String if pl.String in kinds else pl.Int128))
     sieve.reject(pl.any_horizontal(pl.col(ENDS).is_null()), "no id", lambda row: _no_id(sieve, row))
     if sieve.table.separator and not sieve.table.plain:
         sieve.reject(
@@ -109,15 +112,9 @@ def _recipients(sieve: Sieve, column: pl.Series, label: str, options: ReadOption
     if mark is None:
         return column
     sieve.notes.append(f"Recipients are split at {shown(mark)}.")
-    if mark == "," and column.str.contains('"', literal=True).any():  # "Lee, Ann" <ann@example.org>
-        return pl.Series([_addresses(cell) for cell in column], dtype=pl.List(pl.String))
+    if mark == ",":  # "Lee, Ann" <ann@example.org>
+        return column.str.extract_all(r'(?:"[^"]*"|[^,])+')
     return column.str.split(mark)
-
-
-def _addresses(cell: str | None) -> list[str] | None:
-    if cell is None or '"' not in cell:
-        return cell.split(",") if cell else None
-    return re.findall(r'(?:"[^"]*"|[^,])+', cell) if getaddresses([cell]) else [cell]
 
 
 def _parse_list(cell: str | None) -> list[str] | None:
@@ -162,6 +159,6 @@ def _one_row_each(sieve: Sieve, targets: list[pl.Series], keep_type: bool) -> No
     if "id" in frame.columns:  # one event, so one id, has become several rows
         several = pl.len().over(LINE) > 1
         frame = frame.with_columns(
-            id=pl.when(several).then(pl.format("{}\x1f{}", "id", "target")).otherwise("id")
+            id=pl.when(several).then(pl.concat_str("id", "target", separator=RECIPIENT_MARK)).otherwise("id")
         )
     sieve.frame, sieve.repeated_lines = frame, True

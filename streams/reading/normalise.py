@@ -11,7 +11,7 @@ from streams.reading.ids import ENDS, as_ids, read_ids
 from streams.reading.numbers import read_weights
 from streams.reading.options import ReadOptions
 from streams.reading.rows import Rows, stack
-from streams.reading.table import LINE, Sieve, Table
+from streams.reading.table import LINE, Sieve, Table, shown
 from streams.reading.times import read_times
 from tracker.errors import InputError
 
@@ -95,7 +95,9 @@ def _roles(table: Table, options: ReadOptions) -> roles.Roles:
         )
         return roles.with_key(found, table.names, options.by)
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        first = table.cells.drop(LINE).head(1).rows() if table.names is None else []
+        example = "".join(f" The row holds {shown(' '.join(filter(None, row)))}." for row in first)
+        raise InputError(f"{where}: {error}{example}") from None
 
 
 def _date_with_clock(table: Table, role: str, positions: list[int]) -> pl.Series:

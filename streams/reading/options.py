@@ -45,7 +45,7 @@ class ReadOptions(BaseModel):
     since: str | None = None
     until: str | None = None
     exclude: tuple[str, ...] = ()
-    recipients: str | None = Field(None, min_length=1)
+    recipients: str | None = Field(default=None, min_length=1)
     negative: Literal["refuse", "ignore-weights", "keep-positive", "keep"] = "refuse"
     open_ends: Literal["refuse", "ongoing", "instant"] = "refuse"
     skip_bad_rows: bool = False
@@ -53,7 +53,7 @@ class ReadOptions(BaseModel):
     decimal_comma: bool | None = None
     encoding: str | None = None
     header: bool | None = None
-    skip_lines: int = Field(0, ge=0)
+    skip_lines: int = Field(default=0, ge=0)
     sheet: str | None = None
     node_attribute: str | None = None
     by: str | None = None

@@ -66,7 +66,8 @@ def read_json(content: Content, options: ReadOptions) -> Iterator[Table]:
 def read_json_lines(content: Content, options: ReadOptions) -> Iterator[Table]:
     keys: list[str] = []
     for line, block in content.blocks(options.encoding):
-        cells, faults = _by_polars(block, keys), []
+        cells = _by_polars(block, keys)
+        faults: list[Fault] = []
         if cells is not None:
             keys, cells = cells.columns, numbered(cells, line + content.line_offset)
         else:
