@@ -76,7 +76,7 @@ def detect(
     edges = edge_frame(graph, signed=True)
     if features is not None:
         edges, features = attributes.matched(graph, edges, features)
-    nodes, pairs, _ = read_pairs(NO_NODES, edges)
+    nodes, pairs, *_ = read_pairs(NO_NODES, edges)
     signed = bool((pairs.weights < 0).any())
     if signed and (method != DEFAULT or refine):
         raise InputError(
