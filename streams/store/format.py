@@ -29,7 +29,7 @@ CREATE INDEX parts_by_tier ON parts (name, tier);
 CREATE TABLE staged (object INTEGER PRIMARY KEY, late INTEGER NOT NULL);
 CREATE TABLE contents (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, length INTEGER NOT NULL, digest TEXT NOT NULL,
-    opening TEXT NOT NULL, newest NUMERIC, header_lines INTEGER NOT NULL);
+    opening TEXT NOT NULL, newest NUMERIC, header_lines INTEGER NOT NULL, has_ids INTEGER NOT NULL);
 CREATE INDEX contents_by_opening ON contents (opening);
 CREATE TABLE files (
     name TEXT PRIMARY KEY, alias TEXT NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL, content INTEGER);

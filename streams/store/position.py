@@ -19,6 +19,8 @@ MICROSECONDS = 1_000_000
 class Position:
     timing: Timing | None = None  # None until there are rows
     settled: dict[str, Any] = field(default_factory=dict)  # reading options that the first rows decided
+    dated_by_name: bool = False  # each file is a whole snapshot, with a date in its name
+    entangled: bool = False  # it has intervals whose windows depend on all its rows, and can take no more
     closed_until: Instant | None = None  # the start of the newest closed window
     newest: Instant | None = None  # the newest time that is believed
     review_at: float | None = None  # Unix time from which the open windows need another look

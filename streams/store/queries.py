@@ -21,8 +21,7 @@ def at_step(store: Reader, table: str, step: int, community: int | None = None) 
 
 def history(store: Reader, node: str, last: int, limit: int) -> tuple[pl.DataFrame, int]:
     """A node's memberships in up to `limit` steps that end with `last`, and the first of those steps."""
-    (part,) = list(store.parts("memberships", last, last)) or [None]
-    if part:
+    for part in store.parts("memberships", last, last):
         rows_a_step = part.rows / (part.last_step - part.first_step + 1)
         limit = min(limit, max(int(HISTORY_ROWS / rows_a_step), 1))
     first = max(last - limit + 1, 0)

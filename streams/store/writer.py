@@ -75,14 +75,15 @@ class Writer(Reader):
                     path.unlink()
 
     @contextmanager
-    def undone_on(self, error: type[Exception]) -> Iterator[None]:
-        """Take back what the block added if it raises `error`."""
+    def undone_on_error(self) -> Iterator[None]:
+        """Take back what the block added if it raises."""
         self.db.execute("SAVEPOINT attempt")
         try:
             yield
-        except error:
-            self.db.execute("ROLLBACK TO attempt")
-            self.db.execute("RELEASE attempt")
+        except Exception:
+            if self.db.in_transaction:  # after some errors SQLite has already dropped all of it
+                self.db.execute("ROLLBACK TO attempt")
+                self.db.execute("RELEASE attempt")
             raise
         self.db.execute("RELEASE attempt")
 

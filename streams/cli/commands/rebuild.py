@@ -1,0 +1,56 @@
+"""`driftgraph rebuild`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streams.cli import running
+from streams.cli.read_options import with_read_options
+
+
+@with_read_options
+def rebuild(
+    origin: Annotated[Path, typer.Argument(help="A config file, or a store that `track` wrote.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The new store.")],
+    reading: dict[str, Any],
+    files: Annotated[
+        list[str] | None, typer.Argument(help="For a store: the files to read, if not those that it counted.")
+    ] = None,
+    name: Annotated[str | None, typer.Option("--stream", help="Which of the config's streams.")] = None,
+    lateness: running.Lateness = None,
+    seed: running.Seed = None,
+    communities: running.Communities = None,
+    half_life: running.HalfLife = None,
+    refine: running.Refine = None,
+    features: running.Features = None,
+    device: running.Device = None,
+) -> None:
+    """Compute a stream afresh after a correction or a change of settings, keeping its community ids."""
+    from streams.ingestion import rebuilding
+    from streams.ingestion.words import LISTED, printable, summary
+    from streams.store import open_store
+
+    changes = reading | running.given(
+        lateness=lateness,
+        seed=seed,
+        communities=communities,
+        half_life=half_life,
+        refine=refine,
+        features=features,
+        device=device,
+    )
+    by_hand = origin.is_dir()
+    if by_hand:
+        old, stream = origin, rebuilding.from_store(origin, out, files or [], changes)
+    else:
+        old, stream = rebuilding.from_config(origin, name, out, files or [], changes)
+    with running.progress_bar() as progress:
+        done = rebuilding.rebuild(old, stream, strict=by_hand, progress=progress)
+    typer.echo("\n".join(summary(done.outcome, open_store(stream.store))))
+    typer.echo(f"Communities that keep their id: {done.carried:,}. With a new id: {done.fresh:,}.")
+    if done.missing:
+        listed = ", ".join(done.missing[:LISTED]) + ", ..." * (len(done.missing) > LISTED)
+        typer.echo(printable(f"Counted in the old store only ({len(done.missing):,}): {listed}"), err=True)
+    switch = "" if by_hand else f" Point the stream's `store` at {out} to go on from the new one."
+    typer.echo(printable(f"{old} is unchanged.{switch}"))

@@ -1,0 +1,78 @@
+"""The tracker of a store, and the steps that it has closed since the last commit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from streams.settings import Stream
+from streams.store.writer import StepTables, Writer
+from tracker.errors import InputError
+from tracker.window import Time
+
+if TYPE_CHECKING:
+    from streams.ingestion.features import Features
+    from tracker.tracking import Tracker
+
+
+class SettingsError(Exception):
+    """The tracker refused rows that the reader had passed, so no input is to blame."""
+
+
+class Stepper:
+    """Loads the checkpoint only when there is a step to take, so an idle run costs next to nothing."""
+
+    def __init__(self, store: Writer, stream: Stream) -> None:
+        self._store = store
+        self._stream = stream
+        self._closed: list[StepTables] = []
+        self.closed_steps = store.closed_steps()
+        self.unsaved_rows = 0
+
+    @cached_property
+    def live(self) -> Tracker:
+        from tracker.tracking import Tracker
+
+        return self._store.load_tracker() or Tracker(**self._stream.overrides)
+
+    @cached_property
+    def features(self) -> Features | None:
+        from streams.ingestion.features import Features
+
+        return Features(self._stream, self._stream.reading) if self._stream.features else None
+
+    def step(
+        self, live: Tracker, index: int, rows: pl.DataFrame, time: Time, late: pl.DataFrame | None
+    ) -> StepTables:
+        """One update. It is provisional unless `live` is the store's own tracker."""
+        if late is not None:
+            # An interval that is late for several windows has a row, and an age, for each.
+            late = late.select("source", "target", "weight", time=pl.max_horizontal("time", "window"))
+        features = self.features.at(time, index) if self.features else None
+        step = live.update(rows.select("source", "target", "weight"), time, features, late)
+        return step.tables(provisional=live is not self.live)
+
+    def close(self, rows: pl.DataFrame, time: Time = None, late: pl.DataFrame | None = None) -> None:
+        tables = self.step(self.live, self.closed_steps, rows, time, late)
+        self._closed.append(tables)
+        self.closed_steps += 1
+        self.unsaved_rows += tables["memberships"].height
+
+    def close_snapshots(self, snapshots: list[pl.DataFrame]) -> None:
+        """Close a step for each untimed snapshot of one input."""
+        for rows in snapshots:
+            try:
+                self.close(rows)
+            except InputError as error:
+                raise SettingsError(str(error)) from error
+
+    def save(self, provisional: Sequence[StepTables] | None = None) -> None:
+        """Write the closed steps under one checkpoint. With nothing new, the old provisional steps stay."""
+        if self._closed:
+            self._store.save_tracker(self.live)
+        if self._closed or provisional is not None:
+            self._store.publish(self._closed, provisional or ())
+        self._closed, self.unsaved_rows = [], 0

@@ -1,0 +1,1 @@
+"""The long-running service: a scheduler, worker processes and the HTTP API."""
