@@ -11,7 +11,6 @@ from tracker.compiled import kernel
 from tracker.graph import index as node_index
 from tracker.graph.csr import Csr, allocate
 
-
 NAMED, LINKED = 1, 2
 
 
@@ -46,7 +45,12 @@ def read_pairs(index: pl.Series, edges: pl.DataFrame) -> tuple[pl.Series, Pairs,
     index, rows = node_index.extend(index, pl.concat([edges["source"], edges["target"]], rechunk=True))
     marks = np.zeros(len(index), np.uint8)
     weights = edges["weight"].to_numpy().copy()
-    return index, _tally(rows[: edges.height], rows[edges.height :], weights, marks), marks > 0, marks >= LINKED
+    return (
+        index,
+        _tally(rows[: edges.height], rows[edges.height :], weights, marks),
+        marks > 0,
+        marks >= LINKED,
+    )
 
 
 def read_graph(edges: pl.DataFrame) -> tuple[pl.Series, Csr]:

@@ -18,12 +18,11 @@ import numpy as np
 from tracker.compiled import kernel
 from tracker.graph.csr import Csr, offsets_of
 
-import os
 # The share of the labels' description length that is charged. All of it merges real groups in
 # sparse graphs; none of it keeps every chance cluster.
 LABEL_COST = 0.5
 # Labels fitted to the edges overstate how cohesive they are, which would tip close calls to a merge.
-ODDS_DISCOUNT = float(os.environ.get("ODDS", 0.7))
+ODDS_DISCOUNT = 0.7
 MAX_PASSES = 8
 COHESION_RANGE = (0.05, 0.97)
 
@@ -75,7 +74,12 @@ class Likelihood(NamedTuple):
         return fit + self.label_cost * units.sizes * np.log(np.maximum(units.sizes, 1))
 
     def moved(
-        self, units: Units, labels: np.ndarray, count: int, margin: float = 0, movable: np.ndarray | None = None
+        self,
+        units: Units,
+        labels: np.ndarray,
+        count: int,
+        margin: float = 0,
+        movable: np.ndarray | None = None,
     ) -> np.ndarray:
         """Labels after each unit has joined its best neighbouring community, gaining over `margin`."""
         labels = labels.astype(np.int32)
@@ -189,13 +193,21 @@ def _move(
                 links[other] += weights[np.uint64(entry)]
             own, volume, size = inside[unit], volumes[unit], sizes[unit]
             lost = own + 2 * links[home]
-            without = _score(totals[0, home] - lost, totals[1, home] - volume, totals[2, home] - size, reach, label_cost)
+            without = _score(
+                totals[0, home] - lost, totals[1, home] - volume, totals[2, home] - size, reach, label_cost
+            )
             best, target, gained, joined = scores[home] - without + margin + 1e-6, home, 0.0, 0.0
             for place in range(count):
                 label = touched[place]
                 brought, links[label] = own + 2 * links[label], 0
                 if label != home:
-                    score = _score(totals[0, label] + brought, totals[1, label] + volume, totals[2, label] + size, reach, label_cost)
+                    score = _score(
+                        totals[0, label] + brought,
+                        totals[1, label] + volume,
+                        totals[2, label] + size,
+                        reach,
+                        label_cost,
+                    )
                     if score - scores[label] > best:
                         best, target, gained, joined = score - scores[label], label, brought, score
             if target != home:

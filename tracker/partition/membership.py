@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-import os
+
 import numpy as np
 
 from tracker.graph.csr import Csr
@@ -16,7 +16,7 @@ MAX_FITS = 3
 # A fit is run again if cohesion or persistence moved by more than this.
 REFIT = 0.05
 # Some of the prior always counts. It holds together stars and chains, which edges alone cannot name.
-MIN_PRIOR_POWER = float(os.environ.get("POWER", 0.3))
+MIN_PRIOR_POWER = 0.3
 # A community is unchanged while it and its heir share this much of each other.
 UNCHANGED = 0.9
 START_CERTAINTY, ANCHOR_CERTAINTY = 0.7, 0.9
@@ -34,7 +34,9 @@ def believe(
     for _ in range(MAX_FITS if tuning.trust > 0.5 else 1):
         used = fitted
         lasting = used.persistence**elapsed
-        evidence = Evidence(graph, volumes, used.cohesion, before.aged(lasting), max(used.trust, MIN_PRIOR_POWER))
+        evidence = Evidence(
+            graph, volumes, used.cohesion, before.aged(lasting), max(used.trust, MIN_PRIOR_POWER)
+        )
         after = evidence.propagate(before if used.trust < 0.5 else None)
         cohesion = fit_cohesion(*evidence.edge_odds(after), used.cohesion)
         fitted = tuning.with_persistence(evidence.surprises(after), lasting, elapsed)
@@ -50,7 +52,9 @@ def beliefs_of(graph: Csr, labels: np.ndarray) -> tuple[Beliefs, float]:
     beliefs, cohesion = None, structure.communities.cohesion()
     for _ in range(MAX_FITS):
         evidence = _from_scratch(graph, structure, cohesion)
-        beliefs = evidence.propagate(beliefs or Beliefs.from_labels(labels, structure.shares, START_CERTAINTY))
+        beliefs = evidence.propagate(
+            beliefs or Beliefs.from_labels(labels, structure.shares, START_CERTAINTY)
+        )
         used, cohesion = cohesion, fit_cohesion(*evidence.edge_odds(beliefs), cohesion)
         if abs(used - cohesion) < REFIT / 2:
             break
@@ -71,7 +75,9 @@ def reconcile(beliefs: Beliefs, labels: np.ndarray, structure: Structure, memory
     beliefs = beliefs.renumbered(heirs[:-1], structure.shares)
     if not changed.any():
         return beliefs
-    beliefs.rows[changed] = Beliefs.from_labels(structure.labels[changed], structure.shares, START_CERTAINTY).rows
+    beliefs.rows[changed] = Beliefs.from_labels(
+        structure.labels[changed], structure.shares, START_CERTAINTY
+    ).rows
     return _from_scratch(memory, structure, structure.communities.cohesion()).propagate(beliefs, changed)
 
 
@@ -84,4 +90,6 @@ def _from_scratch(graph: Csr, structure: Structure, cohesion: float) -> Evidence
     anchors = np.full(len(labels), -1)
     firsts = candidates[np.unique(labels[candidates], return_index=True)[1]]
     anchors[firsts] = labels[firsts]
-    return Evidence(graph, volumes, cohesion, Beliefs.from_labels(anchors, structure.shares, ANCHOR_CERTAINTY))
+    return Evidence(
+        graph, volumes, cohesion, Beliefs.from_labels(anchors, structure.shares, ANCHOR_CERTAINTY)
+    )

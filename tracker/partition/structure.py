@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,20 +9,23 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from tracker.graph.csr import Csr
+from tracker.graph.triangles import closure
 from tracker.lanes import LANES
 from tracker.partition.division import cut_parts
 from tracker.partition.kmeans import kmeans, unit_rows
-from tracker.partition.likelihood import Likelihood, Units, compact
+from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
 
 # A split or a merge must gain this many nats, so that a close call does not flip back and forth.
-MARGIN = float(os.environ.get("MARGIN", 3))
+MARGIN = 3.0
 FIRST_WIDTH = 32
 MAX_DEPTH = 12
 SPLIT_ROUNDS = 3
 # Stars and chains have no negative eigenvalue of their own, so communities up to this size are also
-# regrouped from single nodes. With no spectrum to vouch for it, such a split pays for its labels in full.
+# regrouped from single nodes.
 REGROUP_SIZE = 1000
-REGROUP_LABEL_COST = float(os.environ.get("K", 1))
+# A tree-like graph falls into fine-looking pieces by chance, and here no spectrum vouches for them. So
+# labels cost in full with no triangles, and the usual share where this many edges close one.
+CLUSTERED = 0.6
 # Regrouping costs ten times a test of the spectrum, so a step takes about this much volume, in turn.
 REGROUP_VOLUME = 100_000
 # One part with this share of the volume is the whole graph, and the rest are crumbs.
@@ -157,7 +159,9 @@ def _seat(structure: Structure, fresh: np.ndarray, seed: int) -> tuple[Structure
     seated[rows] = kept = cyclic[parts] | (labels[rows] < 0)
     divisible = np.where(cyclic[parts], parts, -1)
     for depth in range(MAX_DEPTH if cyclic.any() else 0):
-        cut = cut_parts(inner, divisible, None, seed, FIRST_WIDTH if depth == 0 and cyclic.sum() < 10 else LANES)
+        cut = cut_parts(
+            inner, divisible, None, seed, FIRST_WIDTH if depth == 0 and cyclic.sum() < 10 else LANES
+        )
         several = (np.bincount(cut.parents)[cut.parents] > 1)[cut.pieces]
         if not several.any():
             break
@@ -177,7 +181,8 @@ def _regroup(structure: Structure, turn: int | None) -> Structure:
     if not len(rows):
         return structure
     inner = Units.of_nodes(structure.nodes.graph.within(rows, structure.labels), structure.volumes[rows])
-    strict = structure.model._replace(label_cost=REGROUP_LABEL_COST)
+    treelike = 1 - min(closure(inner.graph) / CLUSTERED, 1)
+    strict = structure.model._replace(label_cost=LABEL_COST + treelike * (1 - LABEL_COST))
     pieces = structure.model.merged(inner)
     pieces = structure.model.moved(inner, pieces, pieces.max() + 1)
     pieces = strict.merged(inner.grouped(pieces, pieces.max() + 1))[pieces]

@@ -3,14 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-import os
+
 import numpy as np
 
 from tracker.graph.snapshot import Pairs
 from tracker.graph.weights import damped, sample_step
 
 PERSISTENCES = np.array(
-    [0.1, 0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.88, 0.91, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995]
+    [
+        0.1,
+        0.2,
+        0.3,
+        0.4,
+        0.5,
+        0.55,
+        0.6,
+        0.65,
+        0.7,
+        0.75,
+        0.8,
+        0.85,
+        0.88,
+        0.91,
+        0.93,
+        0.95,
+        0.97,
+        0.98,
+        0.99,
+        0.995,
+    ]
 )
 SATURATIONS = (1.0, 0.5, 0.0)
 # Evidence about a setting is carried to the next step at this rate, so settings follow the stream.
@@ -18,11 +39,11 @@ CARRY = 0.6
 # A step that favours another persistence by this many nats starts the estimate again.
 CHANGE_OF_PACE = 20.0
 # Weights are used only if they raise the squared signal-to-noise ratio by this factor.
-CLEAR_GAIN = float(os.environ.get("GAIN", 1.3))
+CLEAR_GAIN = 1.3
 # The memory spans enough snapshots for the squared signal to reach this; 1 is the limit of detection.
 WANTED_SIGNAL = 10.0
 # ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.97).
-SPAN_RANGE = (3.0, float(os.environ.get("SPAN", 65)))
+SPAN_RANGE = (3.0, 65.0)
 # With no groups in sight, a longer memory may show some.
 SEARCHING_SPAN = 12.0
 # A window with half the usual edges is a full step of time; a thinner one counts for less.
@@ -32,8 +53,8 @@ USUAL_CARRY = 0.9
 # A community's inward share may wander this much, on top of sampling noise, in a steady stream.
 WANDER = 0.03
 # Swings up to this many times the expected variance leave trust whole.
-STEADY_SWING = float(os.environ.get("STEADY", 1.2))
-SWINGS_PER_STEP, SWINGS_KEPT = 8, 160
+STEADY_SWING = 1.2
+SWINGS_PER_STEP, SWINGS_KEPT = 32, 320
 MEDIAN_CHI_SQUARED = 0.455
 SURE = 0.9
 MIN_ENDS = 10
@@ -67,7 +88,8 @@ class Tuning:
     def with_activity(self, degrees: np.ndarray, elapsed: float) -> Tuning:
         ends = float(degrees.sum())
         branching = float(np.square(degrees, dtype=np.float64).sum()) / ends - 1
-        signal = self.cohesion**2 * branching
+        # Cohesion fitted on the snapshot that chose the communities is no measure of the signal.
+        signal = self.cohesion**2 * branching if self.persistence_fit.any() else 0.0
         # Thin windows count for little, yet a stream that stays thin becomes the usual one.
         rate = (1 - USUAL_CARRY) * max(elapsed, 0.1) if self.usual_edges else 1
         return replace(
