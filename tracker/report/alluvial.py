@@ -5,9 +5,10 @@ They fill a box of WIDTH x HEIGHT that is stretched to fit, so zooming only chan
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from tracker.report.overview import RESIZING, Overview
 
 WIDTH, HEIGHT = 100_000, 10_000
 BEND = 0.42  # the share of a column, on either side, in which bands move to their next place
-MAJOR_FLOW = 0.3  # a ribbon with this share of a band branches off it; smaller ones are laid over it
+MAJOR_FLOW = 0.3  # a ribbon with this share of a band branches off it; smaller ones pass behind
 FAINT_FLOW = 0.03  # ribbons under this share of both bands are everyday churn, and are left out
 THIN_FLOW = 0.0012  # of the height: under a pixel
+ROOMY_COLUMNS = 25  # with more, ribbons are so steep that thin ones only look like scratches
 MAX_RIBBONS = 900
-MINOR_OPACITY = 0.5
 TUCK = 0.08  # a ribbon reaches this share of its length into each band, which hides the seam
 
 
@@ -29,7 +30,7 @@ class Ribbon(NamedTuple):
     source: int
     target: int
     nodes: int
-    opacity: float
+    major: bool
     outline: str
 
 
@@ -59,14 +60,18 @@ class Alluvial:
         abreast = (self.bands.sizes > 0).sum(axis=0).max(initial=0)
         return int(np.clip(240 + 20 * abreast, 300, 580))
 
-    def mark(self, kind: str, community: int, column: int) -> tuple[float, float] | None:
-        """Where an event is marked, or None if it has no band. A change of size shows by itself."""
-        if kind in RESIZING or community not in self.bands.communities:
-            return None
-        band = self.bands.communities.index(community)
-        before, after = (max(column - 1, 0), self.rights), (column, self.lefts)
-        for place, edges in (before, after) if kind in ("death", "split") else (after, before):
-            if self.bands.sizes[band, place]:
+    def mark(self, event: Mapping[str, Any]) -> tuple[float, float] | None:
+        """Where an event is marked: at the end of the band that it began or ended, if that is drawn.
+
+        A change of size shows by itself.
+        """
+        kind, column, drawn = event["kind"], event["column"], self.bands.communities
+        subjects = event["others"] or [] if kind in ("split", "merge") else [event["community"]]
+        place, edges = (column - 1, self.rights) if kind in ("death", "merge") else (column, self.lefts)
+        for band in [
+            drawn.index(subject) for subject in subjects if subject in drawn and kind not in RESIZING
+        ]:
+            if place >= 0 and self.bands.sizes[band, place]:
                 middle = self.bands.tops[band, place] + self.bands.heights[band, place] / 2
                 return round(float(edges[place]), 5), round(float(middle), 4)
         return None
@@ -83,7 +88,8 @@ def draw_alluvial(overview: Overview) -> Alluvial:
         out_share * bands.heights[source, column - 1], in_share * bands.heights[target, column]
     )
     share = np.maximum(out_share, in_share)
-    visible = np.flatnonzero((share >= FAINT_FLOW) & (thickness >= THIN_FLOW))
+    thinnest = THIN_FLOW * np.clip(len(lefts) / ROOMY_COLUMNS, 1, 4)
+    visible = np.flatnonzero((share >= FAINT_FLOW) & (thickness >= thinnest))
     shown = np.sort(visible[np.argsort(-(thickness * share)[visible], kind="stable")[:MAX_RIBBONS]])
     major = share[shown] >= MAJOR_FLOW
     starts, leaving = _ports(
@@ -95,7 +101,7 @@ def draw_alluvial(overview: Overview) -> Alluvial:
             int(source[flow]),
             int(target[flow]),
             int(nodes[flow]),
-            1 if big else MINOR_OPACITY,
+            bool(big),
             _ribbon(xs[1][column[flow] - 1], start, xs[0][column[flow]], end),
         )
         for flow, big, start, end in zip(shown, major, starts, ends, strict=True)

@@ -15,6 +15,7 @@ MAX_ABREAST = 30  # more bands than this in one column are too thin to label
 MAX_BANDS = 90
 HEADLINE_EVENTS = 5  # communities in this many of the biggest events are drawn first
 SLIVER = 0.004  # a band that never has this share of the drawn nodes is about two pixels high
+SPECK, LARGE = 0.0025, 0.05  # a band with less of the area is a speck, unless it was once this large
 OTHER_CAP = 0.16  # the most height that "other" may take, beside the bands' own
 PADDING, MAX_PAD = 0.24, 0.035  # the share of the height left between bands: in all, and between two
 STRAIGHTENING_PASSES = 12
@@ -87,7 +88,9 @@ def _choose(overview: Overview) -> list[int]:
             chosen.append(community)
             abreast[columns] += 1
     sizes = _band_sizes(overview, chosen)[:-1]
-    visible = sizes.max(axis=1, initial=0) >= SLIVER * sizes.sum(axis=0).max(initial=0)
+    peaks = sizes.max(axis=1, initial=0) / sizes.sum(axis=0).max(initial=1)
+    areas = sizes.sum(axis=1) / max(sizes.sum(), 1)
+    visible = (peaks >= SLIVER) & ((areas >= SPECK) | (peaks >= LARGE) | np.isin(chosen, in_news))
     return [community for community, seen in zip(chosen, visible, strict=True) if seen]
 
 

@@ -14,7 +14,14 @@ Grain = Literal["step", "number", "year", "month", "day", "minute", "second"]
 
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
-UNITS = (("year", 365.25 * DAY), ("month", 30.44 * DAY), ("day", DAY), ("hour", 3600), ("minute", 60))
+UNITS = (
+    ("year", 365.25 * DAY),
+    ("month", 30.44 * DAY),
+    ("week", 7 * DAY),
+    ("day", DAY),
+    ("hour", 3600),
+    ("minute", 60),
+)
 # Spelt out, because strftime follows the locale and the page is in English.
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -75,18 +82,18 @@ class Clock:
         """The label of a step on an axis whose steps are `spacing` apart."""
         time = self.times[position]
         if not self.dated:
-            return Tick(
-                f"{time:.15g}", "step" * (self.grain == "step"), _roundness(time, (2, 5, 10, 50, 100))
-            )
+            return Tick(f"{time:.15g}", "step" * (self.grain == "step"), _roundness(time, (5, 10, 50, 100)))
         if self.grain == "year":
-            return Tick(str(time.year), "", _roundness(time.year, (2, 5, 10)))
+            return Tick(str(time.year), "", _roundness(time.year, (5, 10)))
         if self.grain == "month":
             return Tick(MONTHS[time.month - 1], str(time.year), _roundness(time.month - 1, (3, 6, 12)))
         if self.grain == "day" or spacing >= DAY / 2:
-            return Tick(self._day(time), "" if self.elapsed else str(time.year))
+            opens_month = (time.day - 1) * DAY < spacing
+            roundness = 1 + _roundness(time.month - 1, (3, 6, 12)) if opens_month else 0
+            return Tick(self._day(time), "" if self.elapsed else str(time.year), roundness)
         day = self._day(time) if self.elapsed else f"{WEEKDAYS[time.weekday()]} {self._day(time)}"
         minutes = time.hour * 60 + time.minute + time.second / 60
-        return Tick(self._hour(time), day, _roundness(minutes, (1, 5, 10, 30, 60, 120, 180, 360, 720)))
+        return Tick(self._hour(time), day, _roundness(minutes, (1, 5, 10, 30, 60, 120, 240, 720)))
 
     def duration(self, length: float) -> str:
         """A length of time in the largest unit that states it within a few percent."""
@@ -94,7 +101,7 @@ class Clock:
             return f"{length:.6g}"
         for unit, seconds in UNITS:
             amount = length / seconds
-            if round(amount) >= 1 and abs(amount / round(amount) - 1) < 0.1:
+            if round(amount) >= 1 and abs(amount / round(amount) - 1) < 0.09:
                 return count(round(amount), unit)
         return f"{length:.3g} seconds"
 

@@ -92,7 +92,10 @@ class Overview:
 
     @cached_property
     def events(self) -> pl.DataFrame:
-        """Every event, biggest first, with the number of nodes `moved` in place of their ids."""
+        """The events, biggest first, with the number of nodes `moved` in place of their ids.
+
+        A community that is there from the first step was not seen being born.
+        """
         change = (pl.col("size_after").fill_null(0) - pl.col("size_before").fill_null(0)).abs()
         listed = pl.col("members").list.len().cast(pl.Int64)
         return (
@@ -106,8 +109,9 @@ class Overview:
                 weight=pl.col("moved")
                 * pl.when(pl.col("kind").is_in(RESIZING)).then(RESIZING_WEIGHT).otherwise(1)
             )
+            .filter((pl.col("position") > 0) | (pl.col("kind") != "birth"))
             .drop("members", "time")
-            .sort("weight", "step", "community", "kind", descending=[True, False, False, False])
+            .sort("weight", "step", "kind", "community", descending=[True, False, True, False])
             .collect()
         )
 

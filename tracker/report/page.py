@@ -92,9 +92,9 @@ def notes(overview: Overview, alluvial: Alluvial, paths: Paths, listed: int) -> 
             f"Search and member lists cover the {paths.searchable:,} most active of {nodes:,} nodes."
         )
     if paths.sampled < nodes:
-        said["nodes"].append(
-            f"This and the map draw a sample: the {paths.sampled:,} most active of {nodes:,} nodes."
-        )
+        said["nodes"].append(f"A sample: the {paths.sampled:,} most active of {nodes:,} nodes.")
+    if overview.steps["events"].head(1).sum():
+        said["events"].append("Communities that were there from the first step are not listed as births.")
     if events > MAX_EVENTS:
         said["events"].append(
             f"These are the biggest {MAX_EVENTS:,} of {events:,} events; an export has them all."

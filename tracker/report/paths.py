@@ -21,6 +21,7 @@ NO_COMMUNITY = -1
 # A cell is 0 for an absent node, and otherwise 1 + its confidence in percent, plus ACTIVE.
 UNKNOWN_CONFIDENCE, ACTIVE = 101, 128
 NO_POSITION = -128
+OUTLIERS, MARGIN = 0.002, 1.05  # the map is fitted to all but this share of dots on each side
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,11 @@ def _sample(overview: Overview, numbers: pl.DataFrame) -> tuple[np.ndarray, np.n
     number, column, *coordinates = rows("positions", pl.col("x"), pl.col("y"))
     points = np.array(coordinates, float)
     known = np.isfinite(points).all(axis=0)
-    reach = abs(points[:, known]).max(initial=0) or 1
-    places[:, number[known], column[known]] = np.round(points[:, known] * 127 / reach)
+    if known.any():
+        low, high = np.quantile(points[:, known], [OUTLIERS, 1 - OUTLIERS], axis=1, keepdims=True)
+        reach = MARGIN * (high - low).max() / 2 or 1
+        fitted = ((points[:, known] - (low + high) / 2) / reach).clip(-1, 1)
+        places[:, number[known], column[known]] = np.round(fitted * 127)
     return cells, places
 
 

@@ -116,7 +116,7 @@ def _events(overview: Overview, alluvial: Alluvial) -> list[dict[str, Any]]:
             "told": story.tell(event),
             "moved": event["moved"],
             "sizes": [event["size_before"] or 0, event["size_after"] or 0],
-            "mark": alluvial.mark(event["kind"], event["community"], event["column"]),
+            "mark": alluvial.mark(event),
         }
         for event in overview.events.head(MAX_EVENTS).iter_rows(named=True)
     ]

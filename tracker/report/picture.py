@@ -11,6 +11,7 @@ from tracker.report.alluvial import Alluvial, draw_alluvial
 from tracker.report.bands import OTHER
 from tracker.report.overview import Overview
 from tracker.report.page import alluvial_notes
+from tracker.report.payload import MAX_EVENTS
 from tracker.report.rendering import NOT_XML, templates
 
 PLOT_WIDTH = 1120
@@ -67,9 +68,9 @@ def _ticks(overview: Overview) -> list[tuple[float, str]]:
 def _marks(overview: Overview, alluvial: Alluvial) -> list[dict[str, Any]]:
     """The biggest events, as many as fit without touching."""
     marks: list[dict[str, Any]] = []
-    for kind, community, column in overview.events.select("kind", "community", "column").head(500).rows():
-        if place := alluvial.mark(kind, community, column):
+    for event in overview.events.head(MAX_EVENTS).iter_rows(named=True):
+        if place := alluvial.mark(event):
             x, y = place[0] * PLOT_WIDTH, place[1] * alluvial.pixels
             if all(np.hypot(x - mark["x"], y - mark["y"]) >= MARK_ROOM for mark in marks):
-                marks.append({"kind": kind, "x": x, "y": y})
+                marks.append({"kind": event["kind"], "x": x, "y": y})
     return marks

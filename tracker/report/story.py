@@ -11,6 +11,7 @@ from tracker.report.overview import RESIZING, Overview
 from tracker.report.words import Sentence, count, listing, percent, spelt
 
 BIGGEST_EVENTS = 5
+TINY = 5  # where many communities have fewer members, the headline counts those apart
 NAMED_OTHERS = 3  # a longer list of communities is not read
 NOTABLE_SHARE = 0.05  # nodes without a community are mentioned from this share up
 TURNING_POINTS = ("split", "merge", "birth", "death", "revival")
@@ -29,7 +30,9 @@ def headline(overview: Overview) -> str:
     now, last = _last_sizes(overview).height, overview.steps.row(-1, named=True)
     if not now:
         return "No community remains"
-    return f"{count(now, 'community')} among {count(last['nodes'] or overview.activity.height, 'node')}"
+    nodes = count(last["nodes"] or overview.activity.height, "node")
+    tiny = _tiny(overview)
+    return f"{count(now - tiny, 'main community' if tiny else 'community')} among {nodes}"
 
 
 def summary(overview: Overview) -> list[Sentence]:
@@ -43,7 +46,10 @@ def summary(overview: Overview) -> list[Sentence]:
 
 def biggest_events(overview: Overview) -> list[dict[str, Any]]:
     """In order of time. A pair that splits and merges every day takes one line of each kind."""
-    events = overview.events.unique(["kind", "community"], keep="first", maintain_order=True)
+    offspring = overview.events.filter(kind="split").select("step", community="others").explode("community")
+    # An offspring that takes its old id back is also a revival, and one line tells both.
+    events = overview.events.join(offspring, on=["step", "community"], how="anti", maintain_order="left")
+    events = events.unique(["kind", "community"], keep="first", maintain_order=True)
     return events.head(BIGGEST_EVENTS).sort("step", maintain_order=True).to_dicts()
 
 
@@ -70,6 +76,13 @@ def tell(event: Mapping[str, Any]) -> Sentence:
 def _last_sizes(overview: Overview) -> pl.DataFrame:
     last = overview.sizes.filter(pl.col("column") == len(overview.axis) - 1)
     return last.sort("size", "community", descending=[True, False])
+
+
+def _tiny(overview: Overview) -> int:
+    """How many of the last communities are tiny, if they are many but not all."""
+    sizes = _last_sizes(overview)["size"]
+    tiny = int((sizes < TINY).sum())
+    return tiny if max(2, len(sizes) / 3) < tiny < len(sizes) else 0
 
 
 def _extent(overview: Overview) -> Sentence:
@@ -100,6 +113,8 @@ def _groups(overview: Overview) -> Sentence:
         opening = f"They began in {count(first, 'community')} and ended in {last.height:,}"
     else:
         opening = f"They began with no clear groups and ended in {count(last.height, 'community')}"
+    if tiny := _tiny(overview):
+        opening += f", {tiny:,} of them tiny"
     if last.height == 1:
         return [f"{opening}: ", largest, f", with {count(size, 'member')}."]
     if last["size"][-1] == size:

@@ -55,7 +55,7 @@ function placeLabel(band, texts, frame, marks) {
     const start = Math.max(frame.scale(columns.lefts[first]) * frame.width, 0);
     for (const text of texts) {
       for (const pixels of LABEL_SIZES) {
-        for (const indent of [8, 14]) {
+        for (const indent of [8, 15]) {
           const spot = fitLabel(band, first, start + indent, text, pixels, frame);
           if (spot && clear(spot)) return spot;
         }
@@ -63,6 +63,14 @@ function placeLabel(band, texts, frame, marks) {
     }
   }
   return null;
+}
+
+/** With one step, a band has room to say who is in it. Longest first. */
+function portraits(id, band) {
+  const sized = `${bandName(id)} · ${counted(bandSize(band, 0), "member")}`;
+  const core = community(id).core.map(nodeName);
+  const some = (count) => `${sized}: ${core.slice(0, count).join(", ")}${count < bandSize(band, 0) ? "…" : ""}`;
+  return [...[5, 2].filter((count) => count <= core.length).map(some), sized];
 }
 
 function trail(node) {
@@ -102,6 +110,7 @@ function drawAlluvial() {
     // Among many bands, the word "Community" on each would only be clutter.
     const brief = id === NONE ? "other" : tersely(id);
     const texts = bands.communities.length > WORDY_BANDS && brief.startsWith("#") ? [brief] : [bandName(id), brief];
+    if (columnCount === 1) texts.unshift(...portraits(id, band));
     const spot = placeLabel(band, texts, { scale: scaleOf(state), width, height }, marks);
     if (!spot) return null;
     const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]}`;

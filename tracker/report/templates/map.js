@@ -14,25 +14,33 @@ function dotsAt(column) {
   });
 }
 
-/** Name the largest communities at the median of their dots, where names do not collide. */
+/** The dot with the most of `dots` around it, judged on a few dozen of them. */
+function heartOf(dots) {
+  const some = dots.filter((_, i) => i % Math.ceil(dots.length / 60) === 0);
+  const crowding = some.map((dot) => some.reduce((sum, { x, y }) => sum + 1 / (0.05 + Math.hypot(x - dot.x, y - dot.y)), 0));
+  return some[crowding.indexOf(Math.max(...crowding))];
+}
+
+/** Name the largest communities above their densest spots, where names do not collide. */
 function labelMap(context, dots, width) {
   const groups = new Map();
   for (const dot of dots) groups.get(dot.id)?.push(dot) ?? groups.set(dot.id, [dot]);
-  const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const wanted = [...groups].filter(([id]) => (state.community === null ? id !== NONE : id === state.community));
+  const wanted = [...groups].filter(([id]) => (state.community === null ? id !== NONE && bandOf.has(id) : id === state.community));
   const placed = [];
-  Object.assign(context, { globalAlpha: 1, font: `600 11.5px ${typeface}`, textAlign: "center" });
+  Object.assign(context, { globalAlpha: 1, font: `600 11.5px ${typeface}`, textAlign: "center", lineWidth: 1.2 });
   for (const [id, members] of wanted.sort((a, b) => b[1].length - a[1].length).slice(0, MAP_LABELS)) {
-    const text = tersely(id);
-    const half = textWidth(text, 11.5) / 2 + 3;
-    const x = clamp(median(members.map((dot) => dot.left)), half, width - half);
-    const y = Math.max(median(members.map((dot) => dot.top)) - 10, 13);
-    if (placed.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 17)) continue;
+    const { left, top } = heartOf(members);
+    const half = textWidth(tersely(id), 11.5) / 2 + 5;
+    const x = clamp(left, half, width - half);
+    const free = (y) => y > 13 && !placed.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 19);
+    const y = [top - 17, top + 25].find(free);
+    if (y === undefined) continue;
     placed.push({ x, y, half });
-    Object.assign(context, { fillStyle: "#ffffffe0" }).beginPath();
-    context.roundRect(x - half, y - 12, 2 * half, 16, 4);
+    Object.assign(context, { fillStyle: "#fffffff0", strokeStyle: community(id).colour }).beginPath();
+    context.roundRect(x - half, y - 12.5, 2 * half, 17, 5);
     context.fill();
-    Object.assign(context, { fillStyle: "#1c1b19" }).fillText(text, x, y);
+    context.stroke();
+    Object.assign(context, { fillStyle: "#1c1b19" }).fillText(tersely(id), x, y);
   }
 }
 
@@ -44,7 +52,7 @@ function startMap(plot) {
     const { context, width, height } = surface(plot.querySelector("canvas"));
     const radius = clamp(60 / Math.sqrt(dots.length), 1.6, 4.5);
     for (const dot of dots) {
-      dot.left = width / 2 + dot.x * (width / 2 - 14);
+      dot.left = width / 2 + dot.x * Math.min(width / 2 - 14, height * 0.75);
       dot.top = height / 2 - dot.y * (height / 2 - 14);
       const bright = state.community === null || state.community === dot.id;
       context.globalAlpha = (bright ? 0.85 : 0.12) * (dot.active ? 1 : 0.45);

@@ -13,7 +13,7 @@ function listing() {
       { class: "entry", "data-select": id },
       swatch(id),
       html("span", {}, html("b", {}, name), core.length && html("small", {}, core.slice(0, 4).map(nodeName).join(", "))),
-      columnCount > 1 ? spark(size.map((value) => value || null), { colour, top: peak, bridge: true }) : html("span"),
+      columnCount > 1 && spark(size.map((value) => value || null), { colour, top: peak, bridge: true }),
       html("span", {}, number(size[lastColumn] || peak)),
     );
   const living = entries.filter(({ size }) => size[lastColumn]).sort((a, b) => b.size[lastColumn] - a.size[lastColumn]);

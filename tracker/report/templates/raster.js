@@ -24,11 +24,9 @@ function visibleRows(order, pixels) {
   const rows = range(0, Math.min(members.length, pixels)).map((row) => members[Math.floor(row * spacing)]);
   const chosen = members.indexOf(state.node);
   if (chosen >= 0 && spacing > 1) rows[Math.floor(chosen / spacing)] = state.node;
-  const whose = state.community === null ? "nodes" : `nodes that were ever in ${community(state.community).short}`;
-  const which = rows.length < members.length ? `${number(rows.length)} evenly chosen of the` : "the";
-  const partial = rows.length < order.length;
-  const sampled = nodes.sampled < data.allNodes ? "sampled " : "";
-  byId("raster-note").textContent = partial ? `Showing ${which} ${number(members.length)} ${sampled}${whose}.` : "";
+  const whose = state.community === null ? "" : `Only nodes that were ever in ${community(state.community).short}. `;
+  const thinned = rows.length < members.length ? `There is room for ${number(rows.length)} rows, spread evenly over ${number(members.length)}.` : "";
+  byId("raster-note").textContent = whose + thinned;
   return rows;
 }
 

@@ -20,6 +20,17 @@ function columnAt(share, span = state) {
 const middleOf = (column) => (columns.starts[column] + columns.ends[column]) / 2;
 const period = (from, to) => (from === to ? columns.labels[from] : `${columns.labels[from]} – ${columns.labels[to]}`);
 
+/** The least round ticks that have `room` between them: every hour, or else every second hour, and so on. */
+function roundTicks(shown, place, room) {
+  let ticks = shown;
+  for (let roundness = 1; ; roundness++) {
+    const spacings = ticks.slice(1).map((column, i) => place(column) - place(ticks[i])).sort((a, b) => a - b);
+    const rounder = shown.filter((column) => columns.ticks[column][2] >= roundness);
+    if (rounder.length < 3 || spacings[spacings.length >> 2] >= room) return ticks;
+    ticks = rounder;
+  }
+}
+
 function drawAxis(axis) {
   const width = axis.clientWidth;
   const scale = scaleOf(state);
@@ -35,10 +46,8 @@ function drawAxis(axis) {
     return left + length + 6;
   };
   let [next, minorEnd, majorEnd, major] = [0, 0, 0, ""];
-  for (let rest = shown; rest.length; rest = rest.filter((column) => place(column) >= next)) {
-    // Of the ticks within reach, the roundest: 12:00 rather than 11:50.
-    const reach = rest.filter((column) => place(column) < Math.max(place(rest[0]) + 1, next + room * 0.9));
-    const column = reach.reduce((best, other) => (columns.ticks[other][2] > columns.ticks[best][2] ? other : best));
+  for (let rest = roundTicks(shown, place, room); rest.length; rest = rest.filter((column) => place(column) >= next)) {
+    const [column] = rest;
     const [minor, above] = columns.ticks[column];
     const x = place(column);
     next = x + room;
