@@ -1,10 +1,11 @@
 """`driftgraph ingest`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from streams.cli import running
+from streams.cli import many, running
 
 
 def ingest(
@@ -13,28 +14,25 @@ def ingest(
     close: running.Close = False,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for a store's other writer.")] = 600,
     retries: Annotated[int, typer.Option(min=0, help="How often to try again while a source is down.")] = 3,
+    workers: many.Workers = None,
+    cluster: many.Cluster = None,
 ) -> None:
     """Take all complete input, whatever the schedule, and exit: for cron or Airflow."""
+    from streams.cluster import run_streams
     from streams.config import load_config
-    from streams.ingestion import describe, run_with_retries
-    from streams.ingestion.words import one_line, printable, warnings_of
+    from streams.ingestion import run_with_retries
     from streams.stopping import stop_on_signals
 
+    chosen = load_config(config).choose(names)
+    job = partial(run_with_retries, retries=retries, close=close, wait=wait)
+    if (workers, cluster) != (None, None):
+        raise typer.Exit(many.tell(run_streams(chosen, job, workers, cluster)))
     failed = False
     with stop_on_signals() as stop:
-        for stream in load_config(config).choose(names):
-            try:
-                with running.progress_bar() as progress:
-                    outcome = run_with_retries(
-                        stream, retries, close=close, wait=wait, stop=stop, progress=progress
-                    )
-            except Exception as error:  # one stream's failure, of any kind, must not stop the others
-                typer.echo(printable(f"driftgraph: {stream.name}: {describe(stream, error)}"), err=True)
-                failed = True
-            else:
-                typer.echo(f"{stream.name}: {one_line(outcome)}")
-                for warning in warnings_of(outcome):
-                    typer.echo(f"{stream.name}: {warning}", err=True)
+        for stream in chosen:
+            with running.progress_bar() as progress:
+                results = list(run_streams([stream], partial(job, stop=stop, progress=progress)))
+            failed |= many.tell(results)
             if stop.is_set():
                 raise typer.Exit(running.STOPPED)
     raise typer.Exit(failed)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streams.cli import running
+from streams.cli import many, running
 from streams.cli.read_options import with_read_options
 
 
@@ -33,6 +33,9 @@ def track(
     refine: running.Refine = None,
     features: running.Features = None,
     device: running.Device = None,
+    by: many.By = None,
+    workers: many.Workers = None,
+    cluster: many.Cluster = None,
 ) -> None:
     """Track the communities in edge files, into a store. Run it again to add what is new."""
     from streams.ingestion import tracking
@@ -49,9 +52,13 @@ def track(
         refine=refine,
         features=features,
         device=device,
+        by=by,
     )
     stream = tracking.files_stream(files, out, **reading, **settings)
     names = None if nodes is None else read_table(nodes)
+    if (by, workers, cluster) != (None, None, None):
+        choices = {"close": close, "offline": offline, "report": report, "anonymise": anonymise}
+        raise typer.Exit(many.track_by_key(stream, workers, cluster, names=names, **choices))
     with running.progress_bar() as progress:
         if offline:
             outcome = tracking.track_offline(stream)
