@@ -38,7 +38,7 @@ def paths_in(data):
 def test_the_opening_sentences(timeline):
     text = words(timeline.report())
     assert "60 nodes through 8 steps of 1 day, from 6 Jan 2025 to 15 Jan 2025" in text
-    assert "the largest is Community 1, with 31 members" in text
+    assert "the largest is Community 1 with 31 members" in text
     assert "one split and one merge" in text
     assert "62% of members never changed" in text  # 37 of 60
     assert "8 Jan 2025Community 3 split off from Community 0" in text

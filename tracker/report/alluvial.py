@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracker.report.axis import Axis
-from tracker.report.bands import Bands, lay_bands
+from tracker.report.bands import OTHER, Bands, lay_bands
 from tracker.report.overview import RESIZING, Overview
 
 WIDTH, HEIGHT = 100_000, 10_000
@@ -87,7 +87,9 @@ def draw_alluvial(overview: Overview) -> Alluvial:
     thickness = np.maximum(
         out_share * bands.heights[source, column - 1], in_share * bands.heights[target, column]
     )
-    share = np.maximum(out_share, in_share)
+    # A flow is judged by what it means to a real band: all of "other" may be two nodes.
+    real = np.array(bands.communities) != OTHER
+    share = np.maximum(out_share * real[source], in_share * real[target])
     thinnest = THIN_FLOW * np.clip(len(lefts) / ROOMY_COLUMNS, 1, 4)
     visible = np.flatnonzero((share >= FAINT_FLOW) & (thickness >= thinnest))
     shown = np.sort(visible[np.argsort(-(thickness * share)[visible], kind="stable")[:MAX_RIBBONS]])

@@ -33,6 +33,9 @@ class NodeTable:
     """Column of `rows` -> the user's header, which may be any text."""
 
 
+NO_TABLE = NodeTable(pl.DataFrame(schema={"node": pl.String, "name": pl.String}), {})
+
+
 @dataclass(frozen=True)
 class Name:
     short: str
@@ -51,8 +54,6 @@ def plain_name(community: int) -> Name:
 
 def node_table(nodes: Any, known: pl.Series) -> NodeTable:
     """Check a frame, or a CSV file, of node names and attributes against the `known` ids."""
-    if nodes is None:
-        return NodeTable(pl.DataFrame(schema={"node": pl.String, "name": pl.String}), {})
     frame = _as_text(nodes)
     if frame.width < 2:
         raise InputError("The node table needs a column of ids and at least one of names or attributes.")

@@ -9,7 +9,7 @@ import polars as pl
 
 from tracker.report.axis import lay_axis
 from tracker.report.clock import Clock
-from tracker.report.names import Name, NodeTable, name_communities, node_table, plain_name
+from tracker.report.names import NO_TABLE, Name, NodeTable, name_communities, node_table, plain_name
 
 if TYPE_CHECKING:
     from tracker.timeline import Timeline
@@ -51,8 +51,8 @@ class Overview:
 
     @cached_property
     def activity(self) -> pl.DataFrame:
-        """Every node, with the number of steps in which it was `active`."""
-        return self.tenures.group_by("node").agg(pl.col("active").sum())
+        """Every node, with the number of steps in which it was `active`, and of its `homes`."""
+        return self.tenures.group_by("node").agg(pl.col("active").sum(), homes=pl.col("community").count())
 
     @cached_property
     def catalogue(self) -> pl.DataFrame:
@@ -117,7 +117,7 @@ class Overview:
 
     @cached_property
     def node_table(self) -> NodeTable:
-        return node_table(self._nodes, self.activity["node"])
+        return NO_TABLE if self._nodes is None else node_table(self._nodes, self.activity["node"])
 
     @cached_property
     def _names(self) -> dict[int, Name]:

@@ -35,19 +35,21 @@ class Paths:
 
 
 def trace_paths(overview: Overview) -> Paths:
-    runs = _runs(overview)
-    nodes = _ranked(overview, runs)
+    # A hash breaks ties, which makes a fair sample.
+    nodes = overview.activity.sort(-pl.col("active"), pl.col("node").hash(0)).select("node")
+    numbers = nodes.with_row_index("number")
+    runs = _runs(overview).join(numbers, on="node").drop("node")
+    nodes = _fitting(overview, nodes, runs)
     sampled = min(nodes.height, MAX_SAMPLE, SAMPLE_CELLS // max(len(overview.axis), 1))
     if overview.anonymise:
         nodes = nodes.head(sampled)
-    numbers = nodes.select("node").with_row_index("number")
-    runs = runs.join(numbers, on="node")
+    runs = runs.filter(pl.col("number") < nodes.height)
     cells, places = _sample(overview, numbers.head(sampled))
     if overview.anonymise:
         order = _order_by_content(runs, cells, places)
         cells, places = cells[order], places[:, order]
         runs = runs.with_columns(number=np.argsort(order)[runs["number"].to_numpy()])
-    runs = runs.sort("number", "column")
+    runs = runs.sort(pl.col("number").cast(pl.Int64) * len(overview.axis) + pl.col("column"))
     data = {
         "count": nodes.height,
         "sampled": sampled,
@@ -66,7 +68,7 @@ def trace_paths(overview: Overview) -> Paths:
         "names": nodes["name"].fill_null("").to_list() if nodes["name"].count() else None,
         "attributes": [[headers[c], nodes[c].fill_null("").to_list()] for c in headers if c in nodes.columns],
     }
-    return Paths(nodes.height, sampled, data, _cores(overview, numbers))
+    return Paths(nodes.height, sampled, data, _cores(overview, numbers.head(nodes.height)))
 
 
 def _runs(overview: Overview) -> pl.DataFrame:
@@ -83,18 +85,15 @@ def _runs(overview: Overview) -> pl.DataFrame:
     )
 
 
-def _ranked(overview: Overview, runs: pl.DataFrame) -> pl.DataFrame:
-    """The most active nodes that fit the page. A hash breaks ties, which makes a fair sample."""
-    table = overview.node_table.rows
-    table = table.select(table.columns[: 1 if overview.anonymise else 2 + MAX_ATTRIBUTES])
-    text_bytes = pl.sum_horizontal(pl.col(table.columns).str.len_bytes().fill_null(0).cast(pl.Int64) + 3)
-    cost = pl.col("runs").fill_null(0).cast(pl.Int64) * RUN_BYTES + (0 if overview.anonymise else text_bytes)
-    return (
-        overview.activity.join(runs.group_by("node").agg(runs=pl.len()), on="node", how="left")
-        .join(table, on="node", how="left")
-        .sort(-pl.col("active"), pl.col("node").hash(0))
-        .filter(cost.cum_sum() <= SEARCH_BYTES)
-    )
+def _fitting(overview: Overview, nodes: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    """As many of `nodes` as fit the page, with their names and attributes."""
+    cost = RUN_BYTES * np.bincount(runs["number"].to_numpy(), minlength=nodes.height)
+    if not overview.anonymise:
+        table = overview.node_table.rows
+        nodes = nodes.join(table[:, : 2 + MAX_ATTRIBUTES], on="node", how="left", maintain_order="left")
+        quoted = pl.all().str.len_bytes().fill_null(0) + len('"",')
+        cost += nodes.select(pl.sum_horizontal(quoted)).to_series().to_numpy()
+    return nodes.head(int(np.searchsorted(cost.cumsum(), SEARCH_BYTES, "right")))
 
 
 def _sample(overview: Overview, numbers: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

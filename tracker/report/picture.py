@@ -15,7 +15,7 @@ from tracker.report.payload import MAX_EVENTS
 from tracker.report.rendering import NOT_XML, templates
 
 PLOT_WIDTH = 1120
-TICK_ROOM = 150  # pixels for one date
+TICK_ROOM = 125  # pixels for one date
 MARK_ROOM = 20
 
 
@@ -31,7 +31,7 @@ def render_svg(overview: Overview) -> str:
             axis=overview.axis,
             headline=story.headline(overview),
             names=names,
-            labels=_labels(alluvial, names),
+            labels=_labels(alluvial, names, {gap.column for gap in overview.axis.gaps}),
             ticks=_ticks(overview),
             marks=_marks(overview, alluvial),
             notes=alluvial_notes(overview, alluvial),
@@ -40,7 +40,7 @@ def render_svg(overview: Overview) -> str:
     return NOT_XML.sub("\ufffd", svg)
 
 
-def _labels(alluvial: Alluvial, names: list[str]) -> list[tuple[int, float, float]]:
+def _labels(alluvial: Alluvial, names: list[str], gaps: set[int]) -> list[tuple[int, float, float]]:
     """(band, x, y) of each name that fits: where its band first runs level and thick for long enough."""
     bands, labels = alluvial.bands, []
     for band, name in enumerate(names):
@@ -49,7 +49,7 @@ def _labels(alluvial: Alluvial, names: list[str]) -> list[tuple[int, float, floa
         for first in np.flatnonzero(alluvial.lefts + length <= 1):
             stop = np.searchsorted(alluvial.rights, alluvial.lefts[first] + length) + 1
             top, bottom = tops[first:stop].max(), bottoms[first:stop].min()
-            if (bottom - top) * alluvial.pixels >= 10:
+            if (bottom - top) * alluvial.pixels >= 10 and gaps.isdisjoint(range(first, stop - 1)):
                 labels.append(
                     (band, alluvial.lefts[first] * PLOT_WIDTH, (top + bottom) / 2 * alluvial.pixels)
                 )

@@ -116,10 +116,10 @@ def _groups(overview: Overview) -> Sentence:
     if tiny := _tiny(overview):
         opening += f", {tiny:,} of them tiny"
     if last.height == 1:
-        return [f"{opening}: ", largest, f", with {count(size, 'member')}."]
+        return [f"{opening}: ", largest, f" with {count(size, 'member')}."]
     if last["size"][-1] == size:
         return [f"{opening}, of {count(size, 'member')} each."]
-    return [f"{opening}; the largest is ", largest, f", with {count(size, 'member')}."]
+    return [f"{opening}; the largest is ", largest, f" with {count(size, 'member')}."]
 
 
 def _happenings(overview: Overview) -> Sentence:
@@ -136,8 +136,8 @@ def _loyalty(overview: Overview) -> Sentence:
     """Of the nodes that were ever in a community, how many knew only one."""
     if len(overview.clock) == 1:
         return []
-    homes = overview.tenures.drop_nulls("community")["node"].value_counts()["count"]
-    share = (homes == 1).sum() / max(len(homes), 1)
+    homes = overview.activity["homes"]
+    share = (homes == 1).sum() / max((homes > 0).sum(), 1)
     return [
         "No node changed community."
         if share == 1

@@ -105,6 +105,7 @@ function drawAlluvial() {
   const path = state.node === null ? "" : trail(state.node);
   for (const id of ["trail", "trail-edge"]) byId(id).setAttribute("d", path);
 
+  byId("alluvial").classList.toggle("trailed", path !== "");
   const marks = placeMarks(width, height);
   const labels = bands.communities.map((id, band) => {
     // Among many bands, the word "Community" on each would only be clutter.
@@ -113,7 +114,7 @@ function drawAlluvial() {
     if (columnCount === 1) texts.unshift(...portraits(id, band));
     const spot = placeLabel(band, texts, { scale: scaleOf(state), width, height }, marks);
     if (!spot) return null;
-    const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]}`;
+    const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]};--band:${community(id).colour}`;
     return html("span", { class: dim(id) ? "label dim" : "label", style }, spot.text);
   });
   const buttons = marks.map(({ x, y, event }) =>
@@ -136,6 +137,10 @@ function drawAlluvial() {
 function describeShape({ x }, { target }) {
   const mark = target.closest(".mark");
   if (mark) return [mark.getAttribute("aria-label"), mark.dataset.when];
+  const { start, extent } = scaleOf(state);
+  const place = start + x * extent;
+  const gap = columns.gaps.find(([column]) => place > columns.ends[column] && place < columns.starts[column + 1]);
+  if (gap) return [`Quiet for ${gap[1]}`, `until ${columns.labels[gap[0] + 1]}`];
   const { community: own, from, to, nodes: moved } = target.dataset;
   const short = (id) => (Number(id) === NONE ? "other" : community(Number(id)).short);
   if (moved) return [`${counted(Number(moved), "node")} moved`, `${short(from)} → ${short(to)}`];
