@@ -6,6 +6,7 @@ change look equal. Compare and key window starts by `ordinal`.
 
 from __future__ import annotations
 
+import bisect
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -216,6 +217,10 @@ class Windows:
             return False
         reached = ordinal(watermark)
         return reached > ordinal(start) and reached >= ordinal(self.closes_at(start))
+
+    def count_closed(self, starts: pl.Series, watermark: Moment | None) -> int:
+        """How many of these windows, which are in order, are final."""
+        return bisect.bisect_left(starts, True, key=lambda start: not self.closed(start, watermark))
 
     def watermark(self, times: pl.Series, previous: Moment | None = None) -> Moment | None:
         """How far the data has reached: its newest time, but for a few that lie far in the future.

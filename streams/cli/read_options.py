@@ -19,7 +19,8 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
         str,
         "--columns",
         "ROLES",
-        "Roles by position (time,source,target; _ ignores one) or by name (source=caller). Also weight, end and id.",
+        "Roles by position (time,source,target; _ ignores one) or by name (source=caller). "
+        "Also weight, end and id.",
     ),
     "timezone": (
         str,

@@ -9,14 +9,13 @@ from streams.reading.files import expand, is_data_file, natural_key
 from streams.reading.formats import read_table
 from streams.reading.options import ReadOptions
 from streams.reading.rows import Rows
-from streams.reading.unpack import Blob, decompress
+from streams.reading.unpack import Blob
 
 __all__ = [
     "Blob",
     "ReadOptions",
     "Reading",
     "Rows",
-    "decompress",
     "expand",
     "is_data_file",
     "natural_key",

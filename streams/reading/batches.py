@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,24 +27,24 @@ def read_batches(
     Ids are text, unless `keep_ids` lets frames, graphs and Parquet keep their integers.
     """
     options = options or ReadOptions()
-    known: dict[str, bool] = {}
+    known: dict[str, Any] = {}
     waiting: deque[tuple[int, Table]] = deque()
-    doubt: Undecided | None = None
+
+    def ready() -> Iterator[Rows]:
+        while waiting:
+            rows = normalise(waiting[0][1], options, known, keep_ids)
+            yield replace(rows, part=waiting.popleft()[0])
+
     files = (tables for source in sources for tables in parts(source, options, name))
-    blocks = ((part, table) for part, tables in enumerate(files) for table in tables)
-    for part, table in blocks:
-        waiting.append((part, table))
-        try:
-            if doubt is not None:
-                normalise(table, options, known, keep_ids)  # only for what it may prove
-            while waiting:
-                rows = normalise(waiting[0][1], options, known, keep_ids)
-                yield replace(rows, part=waiting.popleft()[0])
-            doubt = None
-        except Undecided as error:
-            doubt = doubt or error
-    if doubt is not None:
-        raise doubt
+    for part, tables in enumerate(files):
+        for table in tables:
+            if waiting:
+                with suppress(Undecided):
+                    normalise(table, options, known, keep_ids)  # only for what it may prove
+            waiting.append((part, table))
+            with suppress(Undecided):
+                yield from ready()
+    yield from ready()
 
 
 def read_rows(source: Any, options: ReadOptions | None = None, name: str | None = None) -> Rows:

@@ -24,7 +24,7 @@ UNIX_UNITS = ("s", "ms", "us", "ns")
 FIRST_DATE = 10**8  # Unix seconds in 1973; smaller numbers count from the start of a recording
 RECENT = (6.3e8, 4.1e9)  # Unix seconds of 1990 and 2100
 CALENDAR = (-62_135_510_400, 253_402_214_400)  # the years that Python can hold, less a day for zones
-YEARS = (1500, 2200)
+YEARS = (1000, 2200)
 SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01
 _PACKED = {
@@ -73,20 +73,30 @@ def unix_unit(size: float) -> str:
     )
 
 
-def find_scale(numbers: pl.Series, label: str, options: ReadOptions) -> Scale:
-    """The scale that the user gave or the values show. `excel`, when guessed, needs the user's word."""
+def find_scale(numbers: pl.Series, label: str, options: ReadOptions, elapsed: bool = False) -> Scale:
+    """The scale that the user gave or the values show. `excel`, when guessed, needs the user's word.
+
+    `elapsed` says that the stream's earlier rows counted seconds from the start of a recording.
+    """
     if options.time_unit:
         return Scale(options.time_unit)
     every, name = options.length, squash(label)
     values = numbers.filter(numbers.is_finite()) if numbers.dtype.is_float() else numbers.drop_nulls()
-    low, high = (float(bound or 0) for bound in (values.min(), values.max()))  # type: ignore[arg-type]
+    low, high = _range(values)
     whole = values.dtype.is_integer() or bool((values == values.floor()).all())
     if every is not None and every.number is not None:
         return Scale("step")
     for unit, words in _NAMED_UNITS.items():
         if re.fullmatch(f".*(time|timestamp|ts|date|start)({words})", name):
             return Scale(unit, True)
-    if whole and every is not None and every.whole_days and YEARS[0] <= low <= high <= YEARS[1]:
+    if elapsed and high < FIRST_DATE:
+        return Scale("s", True)
+    if (
+        whole
+        and every is not None
+        and (every.months or "year" in name)
+        and YEARS[0] <= low <= high <= YEARS[1]
+    ):
         return Scale("year", True)
     for unit in _PACKED:
         size = 10 ** (len(unit) - 4)
@@ -101,15 +111,13 @@ def find_scale(numbers: pl.Series, label: str, options: ReadOptions) -> Scale:
         long_windows = every is not None and every.whole_days
         if "date" in name or (not whole and (long_windows or high - low < 3600)):
             return Scale("excel", True)
-    typical = high if unix_unit(low) == unix_unit(high) and high < FIRST_DATE else _typical(values, low, high)
+    typical = low if low >= FIRST_DATE and unix_unit(low) == unix_unit(high) else _median(values)
     if every is None and abs(typical) < FIRST_DATE:
         return Scale("step", True)
     return Scale(unix_unit(typical), True)
 
 
-def _typical(values: pl.Series, low: float, high: float) -> float:
-    if low >= FIRST_DATE and unix_unit(low) == unix_unit(high):
-        return low
+def _median(values: pl.Series) -> float:
     return float(values.quantile(0.5, "lower") or 0)  # type: ignore[arg-type]
 
 
@@ -137,12 +145,21 @@ def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
     if scale.unit == "d":
         return in_zone(_microseconds(numbers, "d").cast(pl.Datetime("us")), zone)
     ticks = _microseconds(numbers, scale.unit)
-    if scale.guessed and numbers.count() and len({unix_unit(numbers.min()), unix_unit(numbers.max())}) > 1:  # type: ignore[arg-type]
-        for at, unit in enumerate(UNIX_UNITS):  # a log that changed its unit on the way
+    if scale.guessed and _changes_unit(numbers):
+        for at, unit in enumerate(UNIX_UNITS):
             recent = numbers.is_between(RECENT[0] * 1000**at, RECENT[1] * 1000**at).fill_null(False)
-            if (numbers >= FIRST_DATE).mean() > 0.5:  # type: ignore[operator]
-                ticks = _microseconds(numbers, unit).zip_with(recent, ticks)
+            ticks = _microseconds(numbers, unit).zip_with(recent, ticks)
     return ticks.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+
+
+def _changes_unit(numbers: pl.Series) -> bool:
+    """Whether Unix times come in several units, as in a log whose writer was upgraded."""
+    low, high = _range(numbers)
+    return unix_unit(low) != unix_unit(high) and _median(numbers) >= FIRST_DATE
+
+
+def _range(numbers: pl.Series) -> tuple[float, float]:
+    return float(numbers.min() or 0), float(numbers.max() or 0)  # type: ignore[arg-type]
 
 
 def _microseconds(numbers: pl.Series, unit: str) -> pl.Series:

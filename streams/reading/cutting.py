@@ -118,9 +118,7 @@ class Reading:
         closed = len(self)
         if not self._all_complete and closed:
             times = pl.concat([it.to_frame() for it in self._newest], how="vertical_relaxed").to_series()
-            watermark, starts = self._windows.watermark(times), self._runs.counts["window"]
-            while closed and not self._windows.closed(starts[closed - 1], watermark):
-                closed -= 1
+            closed = self._windows.count_closed(self._runs.counts["window"], self._windows.watermark(times))
         for index, (start, edges) in enumerate(self._runs):
             weight = pl.col("weight").fill_null(1.0) if "weight" in edges.columns else pl.lit(1.0)
             edges = edges.with_columns(weight=weight)

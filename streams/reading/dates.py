@@ -154,7 +154,7 @@ def _in_written_zone(wall: pl.Series, written: str, zone: str) -> pl.Series:
         except (ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
             pass
     else:  # CST and IST each name several zones, so only the stream's own abbreviations are known
-        years = wall.dt.year().drop_nulls().unique().sort().filter(pl.Series([True]))
+        years = wall.dt.year().drop_nulls().unique()
         seasons = [
             datetime(year, month, 15, tzinfo=ZoneInfo(zone)) for year in years if year > 0 for month in (1, 7)
         ]

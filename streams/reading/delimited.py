@@ -12,7 +12,15 @@ from dataclasses import replace
 import polars as pl
 
 from streams.reading import limits, roles
-from streams.reading.dialect import SPACE, BrokenQuote, Dialect, is_comment, sniff, split_lines
+from streams.reading.dialect import (
+    NO_BREAK_SPACE,
+    SPACE,
+    BrokenQuote,
+    Dialect,
+    is_comment,
+    sniff,
+    split_lines,
+)
 from streams.reading.options import ReadOptions
 from streams.reading.table import LINE, Fault, Table, numbered
 from streams.reading.unpack import Content, count_lines
@@ -20,6 +28,7 @@ from tracker.errors import InputError
 
 _MARKED_LINE = re.compile(rb"\n[ \t]*(?:[#%]|```|// )[^\n]*")
 _UNTIDY = b' \t",;|\0\x0b\x0c'
+MAX_ATTRIBUTES = 100  # each costs a pass over the lines
 _OVERFLOW = "overflow"
 _BROKEN_QUOTE = (
     "a quote is not closed, or text follows its end. Close it, and double any quote inside a cell."
@@ -67,9 +76,15 @@ def read_delimited(content: Content, options: ReadOptions) -> Iterator[Table]:
             plain=plain,
             bipartite=dialect.bipartite,
             faults=faults,
-            notes=[*content.notes, *heading.notes],
+            notes=[*content.notes, *heading.notes, *_comment_note(block)],
         )
         yield _without_overflow(table, options)
+
+
+def _comment_note(block: bytes) -> list[str]:
+    """Comments above the rows are usual. One among them might be a row, so it is mentioned."""
+    inside = any(mark in block for mark in b"#%") and re.search(rb"(?m)^[^#%\n].*\n+[#%]+ ", block)
+    return ["Lines that start with '# ' or '% ' are skipped as comments."] if inside else []
 
 
 def _from_first_row(line: int, block: bytes, skip_lines: int) -> tuple[int, bytes]:
@@ -139,7 +154,7 @@ def _by_csv(
     return frame.with_columns(pl.col(pl.String).replace("", None)), faults, carried
 
 
-def _blank_comments(block: bytes, separator: str, width: int) -> bytes:
+def _blank_comments(block: bytes, separator: str, width: int | None) -> bytes:
     """Comments as blank lines, which keeps the numbers of the others."""
     if not any(mark in block for mark in b"#%`/"):
         return block
@@ -151,7 +166,7 @@ def _blank_comments(block: bytes, separator: str, width: int) -> bytes:
 
 
 def _single_spaces(block: bytes) -> bytes:
-    block = block.replace(b"\t", b" ")
+    block = block.replace(b"\t", b" ").replace(NO_BREAK_SPACE.encode(), b" ")
     while b"  " in block:
         block = block.replace(b"  ", b" ")
     return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
@@ -197,11 +212,10 @@ def _without_overflow(table: Table, options: ReadOptions) -> Table:
 
 def _with_attributes(block: bytes, line: int, dialect: Dialect, content: Content) -> Table:
     """Lines such as `a b {'weight': 2}`."""
-    lines = pl.Series(_blank_comments(block, SPACE, 3).decode().split("\n")[:-1], dtype=pl.String)
-    keys = [key for key in lines.head(1000).str.extract_all(r"'\w+':").explode().drop_nulls().unique().sort()]
-    keys += ["'weight':"] * ("'weight':" not in keys and b"'weight':" in block)
+    lines = pl.Series(_blank_comments(block, SPACE, None).decode().split("\n")[:-1], dtype=pl.String)
+    keys = lines.str.extract_all(r"'\w+':").explode().drop_nulls().unique().sort()
     columns = {"source": lines.str.extract(r"^(\S+)"), "target": lines.str.extract(r"^\S+ (\S+) \{")}
-    for key in keys:
+    for key in keys.head(MAX_ATTRIBUTES):
         columns.setdefault(key[1:-2], lines.str.extract(key + r" (?:np\.\w+\()?'?([^,'})]*)"))
     cells = drop_filler(numbered(pl.DataFrame(columns), line), None)
     return Table(content.name, dialect.form, cells, list(columns), sparse=True, notes=content.notes)

@@ -14,10 +14,12 @@ from streams.reading.options import ReadOptions
 from tracker.errors import InputError
 
 SPACE = " "
+NO_BREAK_SPACE = "\xa0"
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE: "spaces"}
+SPACES_SHARE = 0.49  # spaces win only where no other separator fits half of the rows
 SAMPLE_LINES = 5000
 
-_REMARK = re.compile(r"\s*([#%]([\s#%]|$)|```|//\s)")
+_REMARK = re.compile(r"\s*([#%]+(\s|$)|[#%]\w+:\s|%%Matrix|```|//\s)")
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _NETWORKX_DATA = re.compile(r"\S+ \S+ \{.*\}\s*")
@@ -70,7 +72,7 @@ def split_lines(
             if position - 1 == first and is_comment(line, separator, width):
                 first = position
             elif separator == SPACE:
-                yield line.replace("\t", SPACE).strip(SPACE) + "\n"
+                yield line.replace("\t", SPACE).replace(NO_BREAK_SPACE, SPACE).strip(SPACE) + "\n"
             else:
                 yield (padding.sub("", line) if '" ' in line else line) + "\n"
 
@@ -114,9 +116,10 @@ def _fit(rows: Sequence[Row], separator: str, options: ReadOptions) -> tuple[flo
     headed = header is not None and (header == 0 or len(rows[header].cells) == width)
     wide = width >= max(2, len(roles.by_position(options.columns)))
     numeric = all(_NUMBER.fullmatch(cell) for row in rows[len(rows) // 2 :] for cell in row.cells)
+    tabular = width > 1 and share > (0.5 if options.header else 0.3)  # titles and bad rows make up the rest
     if separator == SPACE:
-        share = min(share, 0.49)
-    return (headed, width > 1 and share > 0.3, wide, numeric, share, separator == "\t", width)
+        share = min(share, SPACES_SHARE)
+    return (headed, tabular, tabular and wide, tabular and numeric, share, separator == "\t", width)
 
 
 def sniff(block: bytes, first_line: int, options: ReadOptions, name: str) -> Dialect | None:
@@ -159,6 +162,7 @@ def sniff(block: bytes, first_line: int, options: ReadOptions, name: str) -> Dia
     heading = replace(heading, last_line=max(heading.last_line, first_line + skipped - 1))
     if konect:
         order = ("source", "target", "weight", "time")
+        heading = replace(heading, last_line=max(heading.last_line, first_line + lines.index(opening)))
         return Dialect(SPACE, heading, "a KONECT list", order, bipartite=konect[1] == "bip")
     if heading.names is None and options.header is None:
         heading = _commented_header(

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+from streams.windows import Length
 from tracker.errors import InputError
 
 STANDARD_INPUT = "-"
@@ -77,27 +78,30 @@ def _folder(folder: Path) -> Iterator[Path]:
             yield from _folder(path)
 
 
-def date_in_name(name: str, years: bool = False) -> str | None:
+def date_in_name(name: str, every: Length | None) -> str | None:
     """The date in a file's name or in its partition folders, as text for the date parser.
 
-    A lone 2005 is a year only if `years`, as it may as well be a snapshot's number.
+    2005.csv and 2024-01-31_7.csv may be numbered snapshots, so they are dated only where `every` needs it.
     """
     path = PurePath(name)
+    stem = re.split(r"\.[A-Za-z]", path.name)[0]
     folders: list[str] = []
     for folder in reversed(path.parent.parts):
-        if not _PARTITION.fullmatch(folder):
+        if not _PARTITION.fullmatch(folder) or (every is None and "=" not in folder):
             break
         folders.insert(0, folder.rpartition("=")[2])
-    return _date_in(path.name, years) or _date_in("/".join(folders), years)
+    return _date_in(stem, every) or _date_in("/".join(folders), every)
 
 
-def _date_in(text: str, years: bool) -> str | None:
-    if match := re.search(rf"(?<![\d-])(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}(?![-_.]?\d)", text):
+def _date_in(text: str, every: Length | None) -> str | None:
+    if match := re.search(rf"(?<!\d)(?<!\d[-_.])(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}(?![-_.]?\d)", text):
         return "/".join(match.groups())
     for pattern in _NAME_DATES:
         if match := pattern.search(text):
-            year, month, day, *clock = (*match.groups(), None, None, None, None)[:6]
-            hour, minute, second = (part or "00" for part in clock)
-            return f"{year}-{month:0>2}-{day or 1:0>2} {hour}:{minute}:{second}"
-    match = re.search(rf"(?<!\d){_YEAR}(?:[_./]?{_MONTH})?(?!\d)", text) if years else None
+            year, month, day, hour, minute, second = (*match.groups(), None, None, None, None)[:6]
+            counter = re.search(r"\d", text[match.end() :]) or (hour and not minute and "T" not in match[0])
+            if counter and every is None:
+                return None
+            return f"{year}-{month:0>2}-{day or 1:0>2} {hour or '00'}:{minute or '00'}:{second or '00'}"
+    match = re.search(rf"(?<!\d){_YEAR}(?:[_./]?{_MONTH})?(?!\d)", text) if every and every.months else None
     return f"{match[1]}-{match[2] or '01'}-01" if match else None

@@ -22,17 +22,18 @@ from tracker.errors import InputError
 Reader = Callable[[Content, ReadOptions], Iterator[Table]]
 
 _UNSUPPORTED = {
-    rb"\x28\xb5\x2f\xfd": "a Zstandard file. Unpack it first, or pipe it in: zstdcat FILE | driftgraph track -",
+    rb"\x28\xb5\x2f\xfd": "a Zstandard file. Unpack it first, or pipe it in and name the file -",
     rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": "an archive. Unpack it, and name the folder",
     rb"SQLite format 3": "a database. Export the rows as CSV, or use a stream with a SQL source",
     rb"%PDF-|\x89PNG|\xff\xd8\xff|\x93NUMPY|\x80[\x02-\x05]": "no table. Save the edges as CSV or Parquet",
 }
 _XML = rb"<(\?xml|!--|!DOCTYPE|(\w+:)?(graphml|gexf)\b|html\b)"
-_GML = rb"(?:(?:#|Creator\b|Version\b)[^\r\n]*\s+)*graph\s*\["
-_JSON = (
-    rb'\[\s*(\{\s*"|\]\s*$)|\{[ \t]*[\r\n]|\{[^\r\n]*"(%s)"\s*:\s*\[\s*\{' % "|".join(NODE_LINK_KEYS).encode()
-)
-_JSON_LINES = rb'(?:(?:#|//|```)[^\r\n]*\s+)*\{\s*"'
+_GML = rb"(?:(?:#|Creator\b|Version\b)[^\r\n]*[\r\n]\s*)*graph\s*\["
+_REMARKS = rb"(?:(?:#|//|```)[^\r\n]*[\r\n]\s*)*"
+_NESTED_ROWS = rb'\{[^\r\n]*"(%s)"\s*:\s*\[\s*\{' % "|".join(NODE_LINK_KEYS).encode()
+_JSON = _REMARKS + rb'(\[\s*(\{\s*"|\]\s*$)|\{[ \t]*[\r\n]|%s)' % _NESTED_ROWS
+_JSON_LINES = _REMARKS + rb'\{\s*"'
+EMPTY = "an empty file"
 
 
 def _reader(content: Content) -> Reader:
@@ -50,7 +51,7 @@ def _reader(content: Content) -> Reader:
         from streams.reading.graphs import read_gml, read_xml
 
         return read_xml if head.startswith(b"<") else read_gml
-    if re.match(_JSON, head):
+    if re.match(_JSON, head) and not re.match(rb"\{.*\}\s*[\r\n]\s*\{", head):
         return read_json
     return read_json_lines if re.match(_JSON_LINES, head) else read_delimited
 
@@ -68,9 +69,6 @@ def parts(source: Any, options: ReadOptions, name: str | None = None) -> Iterato
             yield _at_least_one(_reader(content)(content, options), content.name)
     else:
         yield from_python(source, name or "the data", options)
-
-
-EMPTY = "an empty file"
 
 
 def _at_least_one(tables: Iterator[Table], name: str) -> Iterator[Table]:
@@ -104,4 +102,4 @@ def _as_text(column: pl.Series) -> pl.Series:
         return pl.Series(
             [None if value is None else str(value) for value in column.to_list()], dtype=pl.String
         )
-    return column.cast(pl.String).str.normalize("NFC")
+    return column.cast(pl.String).str.normalize("NFC").replace("", None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -34,12 +35,14 @@ def _from_lazy(frame: pl.LazyFrame, name: str, form: str, options: ReadOptions) 
     names = frame.collect_schema().names()
     wanted = _wanted(names, options)
     kept = frame.select(pl.nth(sorted(wanted | {0}))) if names else frame
-    first, batches = 1, kept.collect_batches(chunk_size=BATCH_ROWS) if form == "Parquet" else [kept.collect()]
-    for batch in batches:
-        yield _table(batch, names, first, name, form)
-        first += batch.height
-    if first == 1 and form == "Parquet":
-        yield _table(kept.clear().collect(), names, first, name, form)
+    if form != "Parquet":
+        yield _table(kept.collect(), names, 1, name, form)
+        return
+    for offset in itertools.count(0, BATCH_ROWS):
+        batch = kept.slice(offset, BATCH_ROWS).collect()
+        yield _table(batch, names, offset + 1, name, form)
+        if batch.height < BATCH_ROWS:
+            return
 
 
 def _table(batch: pl.DataFrame, names: list[str], first: int, name: str, form: str) -> Table:
@@ -70,12 +73,8 @@ def from_python(source: Any, name: str, options: ReadOptions) -> Iterator[Table]
         yield from_records(source, name)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         yield _from_pandas(source, name, options)
-    elif hasattr(source, "is_multigraph"):
-        yield _from_networkx(source, name)
-    elif library == "scipy":
-        from tracker.graph.edges import edge_frame
-
-        yield from _from_lazy(edge_frame(source).lazy(), name, "a sparse matrix", options)
+    elif hasattr(source, "is_multigraph") or library == "scipy":
+        yield _from_graph(source, name)
     elif library == "pyarrow":
         yield from _from_lazy(pl.DataFrame(source).lazy(), name, "an Arrow table", options)
     else:
@@ -117,15 +116,22 @@ def _series(values: list[Any]) -> pl.Series:
     values = [value.item() if hasattr(value, "item") else value for value in values]
     if all(value is None or (type(value) is int and abs(value) < 2**63) for value in values):
         return pl.Series(values, dtype=pl.Int64)
-    return from_records([{"": value} for value in values], "").cells["c0"]
+    return from_records([{"": value} for value in values], "").cells["c0"].replace("", None)
 
 
-def _from_networkx(graph: Any, name: str) -> Table:
-    ids = _series(list(graph))
-    at = {node: position for position, node in enumerate(graph)}
-    edges = list(graph.edges(data=True))
-    table = from_records([{"source": None, "target": None} | values for _, _, values in edges], name)
-    ends = [ids.gather([at[edge[side]] for edge in edges]).alias(f"c{side}") for side in (0, 1)]
-    loners = ids.gather([at[node] for node, degree in graph.degree if degree == 0]).to_list()
-    cells = table.cells.with_columns(ends)
-    return replace(table, form="a networkx graph", place="edge", cells=cells, typed=True, loners=loners)
+def _from_graph(graph: Any, name: str) -> Table:
+    """A networkx graph, whose edge attributes are columns, or a sparse matrix."""
+    from tracker.graph.edges import edge_frame
+
+    frame = edge_frame(graph, signed=True)  # its edges, then a self-loop for each node
+    if hasattr(graph, "is_multigraph"):
+        attributes = [{"source": None, "target": None} | values for _, _, values in graph.edges(data=True)]
+        table, count = from_records(attributes, name, "a networkx graph", "edge"), len(attributes)
+    else:
+        count = frame.height - graph.shape[0]
+        table = Table(name, "a sparse matrix", numbered(frame.head(count)), frame.columns, "entry")
+    source, target, nodes = frame["source"].head(count), frame["target"].head(count), frame["source"][count:]
+    loners = nodes.filter(~nodes.is_in(pl.concat([source, target]).implode()))
+    return replace(
+        table, cells=table.cells.with_columns(c0=source, c1=target), typed=True, loners=loners.to_list()
+    )

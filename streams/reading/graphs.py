@@ -26,16 +26,14 @@ _NAME_ATTRIBUTES = ("name", "label")
 def read_xml(content: Content, options: ReadOptions) -> Iterator[Table]:
     from defusedxml import DefusedXmlException, ElementTree
 
+    data = content.whole()
     try:
-        data = content.whole()
         root = ElementTree.fromstring(data.decode(options.encoding) if options.encoding else data.lstrip())
     except DefusedXmlException:
         raise InputError(
             f"{content.name}: it declares XML entities, which are never expanded. Remove its DOCTYPE."
         ) from None
     except (ParseError, ValueError, LookupError) as error:
-        if isinstance(error, InputError):
-            raise
         where = f", line {error.position[0]}" if isinstance(error, ParseError) else ""
         raise InputError(
             f"{content.name}{where}: this is not valid XML ({error}). Export it again, or set --encoding."
@@ -125,7 +123,7 @@ def _spells(element: Element) -> list[Record]:
 def _close_spells(rows: list[Record], whole: Record) -> None:
     """In GEXF a spell with no start or end lasts from the graph's first time, or to its last."""
     times = [time for row in (*rows, whole) for name in ("start", "end") if (time := row.get(name))]
-    if not any(row.keys() >= {"start", "end"} or "start" in row for row in rows) or not times:
+    if not times:
         return
     numeric = pl.Series(times).cast(pl.Float64, strict=False).null_count() == 0
     times.sort(key=float if numeric else str)
@@ -189,7 +187,8 @@ def _naming_attribute(nodes: Nodes, name: str, form: str, wanted: str | None) ->
     if wanted is not None:
         if not names_all(wanted):
             raise InputError(
-                f"{name}: not every node has a {shown(wanted)} of its own. Choose another --node-attribute, or id."
+                f"{name}: not every node has a {shown(wanted)} of its own. "
+                "Choose another --node-attribute, or id."
             )
         return wanted
     counted = {node.removeprefix("n") for node in nodes}

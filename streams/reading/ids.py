@@ -20,6 +20,7 @@ EXACT_FLOATS: dict[type, int] = {
     pl.Float32: 2**24,
     pl.Float64: 2**53,
 }  # above these, floats skip whole numbers
+ORDINARY_MARK_SHARE = 0.25  # a mark that senders' ids hold nearly as often is part of the ids
 _LIST_MARKS = (";", "|", ",")
 _LIST = r"""^\[\s*(["'\d].*)?\]$"""
 
@@ -131,8 +132,10 @@ def _find_mark(sieve: Sieve, column: pl.Series, label: str) -> str | None:
     """`Lee, Ann` is one id and `ann;bob` may be two. A list shows by naming ids that also stand alone."""
     for mark in _LIST_MARKS:
         marked = column.str.contains(mark, literal=True)
+        if not marked.any():
+            continue
         sources = sieve.frame["source"].cast(pl.String)
-        if not marked.any() or sources.str.contains(mark, literal=True).any():
+        if sources.str.contains(mark, literal=True).sum() >= marked.sum() * ORDINARY_MARK_SHARE:
             continue
         if squash(label) in ("recipients", "receivers"):
             return mark
@@ -140,11 +143,13 @@ def _find_mark(sieve: Sieve, column: pl.Series, label: str) -> str | None:
         cells = column.filter(marked).unique(maintain_order=True)
         pieces = cells.str.split(mark).list.eval(pl.element().str.strip_chars(" []'\""))
         known = pieces.list.eval(pl.element().is_in(pl.lit(alone))).list.any()
-        lists = cells.filter(known | (cells.str.count_matches("@", literal=True) > 1))
+        addressed = mark == ";" and squash(label) in ("to", "recipient", "receiver")
+        lists = cells.filter(known | (cells.str.count_matches("@", literal=True) > 1) | addressed)
         if lists.len() and (row := sieve.first(column == lists[0])):
             raise InputError(
-                f"{sieve.table.where(row[LINE])}: the target {shown(lists[0])} looks like a list of recipients. "
-                f"Pass --recipients '{mark}' to split it, or --recipients {NO_SPLIT} if it is one id."
+                f"{sieve.table.where(row[LINE])}: the target {shown(lists[0])} looks like a list of "
+                f"recipients. Pass --recipients '{mark}' to split it, "
+                f"or --recipients {NO_SPLIT} if it is one id."
             )
     return None
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 from streams.reading import roles
@@ -19,7 +21,7 @@ COLUMNS = ("source", "target", "weight", "time", "end", "id", "key")
 _CLOCK_ALONE = r"(?i)^\d\d?:\d\d"
 
 
-def normalise(table: Table, options: ReadOptions, known: dict[str, bool], keep_ids: bool) -> Rows:
+def normalise(table: Table, options: ReadOptions, known: dict[str, Any], keep_ids: bool) -> Rows:
     """Check a table's rows. `known` gains what its values prove, such as the order of day and month."""
     sieve = Sieve(table, table.cells, options.skip_bad_rows, known, repeated_lines=table.total is not None)
     for fault in table.faults:
@@ -29,6 +31,8 @@ def normalise(table: Table, options: ReadOptions, known: dict[str, bool], keep_i
     columns = {role: [table.cells[f"c{at}"] for at in positions] for role, positions in found.items()}
     labels = {role: " and ".join(map(table.label, positions)) for role, positions in found.items()}
     for role in ("time", "end"):
+        if table.sparse and role in columns:
+            columns[role] = [column.replace("", None) for column in columns[role]]
         if len(columns.get(role, ())) == 2:
             columns[role] = [_date_with_clock(table, role, found[role])]
     sieve.frame = table.cells.select(LINE, **{role: cells[0] for role, cells in columns.items()})
@@ -38,19 +42,15 @@ def normalise(table: Table, options: ReadOptions, known: dict[str, bool], keep_i
     read_ids(sieve, columns["target"], labels["target"], options, keep_ids and table.typed)
     if "id" in found:
         sieve.reject(pl.col("id").is_null(), "no event id", lambda row: "the event id is empty. Fill it in.")
-    loops = sieve.frame.filter(pl.col("source") == pl.col("target")).height
     loners = _loners(table, sieve.frame["source"].dtype, options)
-    named_date = (
-        None
-        if "time" in found
-        else date_in_name(table.name, years=bool(options.length and options.length.months))
-    )
+    named_date = None if "time" in found else date_in_name(table.name, options.length)
     if named_date:
         sieve.frame = pl.concat([sieve.frame, loners], how="diagonal_relaxed").with_columns(
             time=pl.lit(named_date)
         )
         sieve.repeated_lines, loners = True, loners.clear()
         labels["time"] = "the file's name"
+        sieve.notes.append("A file with no time column is dated by its name.")
         read_times(sieve, "", options.model_copy(update={"time_format": None}))
     elif "time" in found:
         read_times(sieve, labels["time"], options)
@@ -60,7 +60,7 @@ def normalise(table: Table, options: ReadOptions, known: dict[str, bool], keep_i
             f"Name the column with --columns time=NAME, or leave out {flag}: each file is then one snapshot."
         )
     read_weights(sieve, options)
-    loops = loops and sieve.frame.filter(pl.col("source") == pl.col("target"))[LINE].drop_nulls().n_unique()
+    loops = sieve.frame[LINE].filter(sieve.frame["source"] == sieve.frame["target"]).drop_nulls().n_unique()
     frame = sieve.frame.select(column for column in COLUMNS if column in sieve.frame.columns)
     if loners.height and ("time" not in found or frame.height):
         first = [pl.lit(frame["time"].sort()[:1]).first().alias("time")] if "time" in found else []

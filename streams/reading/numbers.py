@@ -55,8 +55,8 @@ def _by_convention(sieve: Sieve, column: pl.Series, decimal_comma: bool | None) 
             return point.fill_null(comma)
         if (only_point and only_comma) or "decimal_comma" not in sieve.known:
             raise Undecided(
-                f"{sieve.table.where(row[LINE])}: {shown(row[column.name])} is ambiguous, as its mark may set "
-                "off thousands or decimals. Pass --decimal-comma or --decimal-point.",
+                f"{sieve.table.where(row[LINE])}: {shown(row[column.name])} is ambiguous, as its mark "
+                "may set off thousands or decimals. Pass --decimal-comma or --decimal-point.",
                 "decimal_comma",
             )
         decimal_comma = sieve.known["decimal_comma"]
@@ -87,12 +87,12 @@ def read_weights(sieve: Sieve, options: ReadOptions) -> None:
         sieve.drop(negative, "negative weight")
     elif options.negative == "refuse" and (row := sieve.first(negative)):
         raise InputError(
-            f"{sieve.table.where(row[LINE])}: the weight {row['weight']:g} is negative, and a weight must say how "
-            "strong a tie is. Pass --negative ignore-weights to count each row once, or "
+            f"{sieve.table.where(row[LINE])}: the weight {row['weight']:g} is negative, and a weight must "
+            "say how strong a tie is. Pass --negative ignore-weights to count each row once, or "
             "--negative keep-positive to keep only the positive rows."
         )
 
 
 def _unreadable(row: dict[str, object]) -> str:
-    cause = "is empty" if row["written"] is None else f"{shown(row['written'])} is not a finite number"
+    cause = "is empty" if row["written"] in (None, "") else f"{shown(row['written'])} is not a finite number"
     return f"the weight {cause}. Write a number, or pass --negative ignore-weights to count each row once."

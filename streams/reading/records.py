@@ -22,25 +22,30 @@ def _parse(text: bytes) -> Any:
     return json.loads(text, parse_int=str, parse_float=str)  # ids keep every digit
 
 
-def _cell(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
         return value
     if isinstance(value, list | tuple | dict | bool):
         return json.dumps(value, default=str, ensure_ascii=False)
+    if value is None or value != value:
+        return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return value.isoformat() if isinstance(value, date) else None if value != value else str(value)
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def from_records(records: Sequence[Any], name: str, form: str = "rows", place: str = "row") -> Table:
-    """Dicts as text cells, so that they read as the same rows in a file would."""
+    """Dicts as text cells, so that they read as the same rows in a file would.
+
+    A missing key is null and a null value is "", as only a missing weight has a default.
+    """
     for index, record in enumerate(records):
         if not isinstance(record, Mapping):
             raise InputError(f"{name}, {place} {index + 1}: this is no object with a source and a target.")
     keys = list(dict.fromkeys(key for record in records for key in record)) or ["source", "target"]
     try:
         columns = [
-            pl.Series(str(at), [_cell(record.get(key)) for record in records], pl.String)
+            pl.Series(str(at), [_cell(row[key]) if key in row else None for row in records], pl.String)
             for at, key in enumerate(keys)
         ]
     except UnicodeError:

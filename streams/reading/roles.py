@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +23,8 @@ _USUAL = {
     "target": f"{_NODE}(?:target|tgt|trg|dst|dest|destination|to|recipients?|receivers?|callee|payee|cited"
     f"|followee){_NODE}",
     "time": f"(?:unix|epoch)?{_CLOCK}{_UNIT}",
-    "end": f"(?:end|ended|stop|finish)(?:{_CLOCK}|at|year|step)?{_UNIT}|{_CLOCK}end|terminus|valid(?:to|until)",
+    "end": f"(?:end|ended|stop|finish)(?:{_CLOCK}|at|year|step)?{_UNIT}|{_CLOCK}end"
+    "|terminus|valid(?:to|until)",
     "weight": "(?:edge)?(?:weights?|counts?)",
 }
 _START = f"(?:start|started|begin)(?:{_CLOCK}|at|year|step)?{_UNIT}|{_CLOCK}start|onset|validfrom"
@@ -36,6 +38,7 @@ _POSSIBLE = {
 _PAIRS = (("i", "j"), ("u", "v"), ("a", "b"), ("head", "tail"), ("ego", "alter"), ("startid", "endid"))
 
 
+@functools.lru_cache(maxsize=4096)
 def squash(name: str) -> str:
     """A column name without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -85,6 +88,7 @@ def by_name(columns: str | None) -> list[tuple[str, str]]:
 def is_usual_header(cells: Sequence[str], columns: str | None) -> bool:
     """Whether a row names a source and a target, by their usual names or by those that the user gave."""
     given = dict(by_name(columns))
+    cells = [cell for cell in set(cells) if given or not cell[:1].isdigit()]
     return all(
         _matching(cells, re.escape(squash(given[role])) if role in given else _USUAL[role])
         for role in ("source", "target")
@@ -164,7 +168,8 @@ def _from_header(names: Sequence[str], given: list[tuple[str, str]], skip: int) 
         if role not in roles:
             raise InputError(
                 f"no column is known as the {role}; the columns are {_listed(names)}. "
-                f"Name it with --columns {role}=NAME, or list the roles in order: --columns source,target,time."
+                f"Name it with --columns {role}=NAME, "
+                "or list the roles in order: --columns source,target,time."
             )
     return {role: roles[role] for role in ROLES if role in roles}
 

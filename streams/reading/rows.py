@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
@@ -28,7 +29,7 @@ class Rows:
     notes: tuple[str, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)
     form: str = ""
-    settled: Mapping[str, bool] = field(default_factory=dict)
+    settled: Mapping[str, Any] = field(default_factory=dict)
     """Options that this source's values proved, for sources that are ambiguous alone."""
     dated_by_name: bool = False
     header_lines: int = 0

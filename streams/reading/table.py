@@ -88,7 +88,7 @@ class Sieve:
     table: Table
     frame: pl.DataFrame
     skip_bad_rows: bool
-    known: dict[str, bool]
+    known: dict[str, Any]
     """What the stream's values have proved so far, such as `day_first`."""
     repeated_lines: bool = False
     set_aside: Counter[str] = field(default_factory=Counter)

@@ -19,6 +19,7 @@ from tracker.errors import InputError
 
 _NUMBER = r"^\s*[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?\s*$"
 _OPEN = r"(?i)^(\+?inf(inity)?|nan|nat|n/?a|null|none|9999-12-31.*)$"
+SAMPLE_CELLS = 100
 _TICK = pl.duration(microseconds=1)
 
 
@@ -28,6 +29,8 @@ def read_times(sieve: Sieve, label: str, options: ReadOptions) -> None:
     times, scale = _parse(sieve, written.alias("time" if label else ""), label, options)
     if scale and times.count():
         sieve.notes.append(scale.note)
+        if scale == Scale("s", guessed=True) and _is_elapsed(pl.Series([times.max()]), scale):
+            sieve.known["time_unit"] = "s"  # a later stretch of the recording may look like years
     if options.length and options.length.number is not None and times.dtype.is_temporal() and times.count():
         raise InputError(
             f"{sieve.table.name}: the times are dates, so --every {options.every} needs a unit, "
@@ -49,29 +52,48 @@ def _parse(
         return in_zone(column, options.timezone), None
     if column.dtype == pl.Duration:
         return clock.to_times(column.dt.total_microseconds(), Scale("us"), options.timezone), None
-    text = None
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise InputError(f"{sieve.table.name}: times of type {column.dtype} cannot be read. Make them dates.")
-    if options.time_format or not column.dtype.is_numeric():
-        text = column.cast(pl.String)
-        sample = text.gather_every(max(1, text.len() // 100)).drop_nulls()
-        if options.time_format or 2 * sample.str.contains(_NUMBER).sum() < sample.len():
-            dates = parse_dates(sieve, text, options)
-            if dates.null_count() > text.null_count() and not options.time_format:
-                numbers = text.cast(pl.Float64, strict=False)
-                unix = numbers.set((numbers < clock.RECENT[0]).fill_null(True), None)
-                dates = (
-                    dates.fill_null(_parse(sieve, unix, label, options)[0])
-                    if unix.count() and dates.count() and not _bare(options)
-                    else dates
-                )
-            return dates, None
+    if options.time_format:
+        return parse_dates(sieve, column.cast(pl.String), options), None
+    if column.dtype.is_numeric():
+        return _from_numbers(sieve, column, label, options, scale)
+    # Most cells decide whether the column holds numbers or dates. Exports joined together hold both.
+    text = column.cast(pl.String)
+    sample = text.drop_nulls().gather_every(max(1, text.len() // SAMPLE_CELLS))
+    if 2 * sample.str.contains(_NUMBER).sum() > sample.len() or sample.is_empty():
+        times, scale = _from_numbers(sieve, text, label, options, scale)
+        unread = times.dtype.is_temporal() and 0 < times.count() < text.count()
+        if unread and not _is_elapsed(times.drop_nulls(), scale):
+            others = text.set(text.str.contains(_NUMBER).fill_null(True), None)
+            times = times.fill_null(parse_dates(sieve, others, options))
+        return times, scale
+    times = parse_dates(sieve, text, options)
+    if times.null_count() > text.null_count() and times.count():
+        numbers = text.cast(pl.Float64, strict=False)
+        unix = numbers.set((numbers < clock.RECENT[0]).fill_null(True), None)
+        times = times.fill_null(
+            clock.to_times(unix, clock.find_scale(unix, "", ReadOptions(every="1d")), options.timezone)
+        )
+    return times, None
+
+
+def _is_elapsed(times: pl.Series, scale: Scale | None) -> bool:
+    """Whether moments count from the start of a recording, which is put at the start of 1970."""
+    counted = scale is not None and scale.unit in clock.MICROSECONDS
+    return counted and abs(times.head(1).dt.epoch("s").item()) < clock.FIRST_DATE
+
+
+def _from_numbers(
+    sieve: Sieve, column: pl.Series, label: str, options: ReadOptions, scale: Scale | None
+) -> tuple[pl.Series, Scale]:
     numbers = as_numbers(sieve, column, options.decimal_comma)
-    scale = scale or clock.find_scale(numbers, label, options)
+    scale = scale or clock.find_scale(numbers, label, options, sieve.known.get("time_unit") == "s")
     if scale == Scale("excel", guessed=True):
         raise InputError(
-            f"{sieve.table.where(sieve.frame[LINE][0])}: the time {shown(column[0])} is ambiguous: it could be "
-            "a spreadsheet's day number. Pass --time-unit excel if it is, or --time-unit s for seconds."
+            f"{sieve.table.where(sieve.frame[LINE][0])}: the time {shown(column[0])} is ambiguous: it "
+            "could be a spreadsheet's day number. Pass --time-unit excel if it is, "
+            "or --time-unit s for seconds."
         )
     if _bare(options):
         return clock.to_times(numbers, Scale("step"), options.timezone), scale
@@ -79,10 +101,7 @@ def _parse(
         raise InputError(
             f"--every {options.every} has a unit, but steps have none. Pass a bare number, such as 1."
         )
-    times = clock.to_times(numbers, scale, options.timezone)
-    if text is not None and times.dtype.is_temporal() and numbers.null_count() > text.null_count():
-        times = times.fill_null(parse_dates(sieve, text.set(numbers.is_not_null(), None), options))
-    return times, scale
+    return clock.to_times(numbers, scale, options.timezone), scale
 
 
 def _bare(options: ReadOptions) -> bool:
@@ -106,7 +125,7 @@ def _unreadable(value: Any, role: str, sieve: Sieve) -> str:
 def _last_instants(written: pl.Series, times: pl.Series, scale: Scale | None, zone: str) -> pl.Series:
     """Where a stretch ends. It stops short of a clock time, and includes a day, a year or a step."""
     if times.dtype.is_numeric():
-        unix = times.abs() >= clock.FIRST_DATE
+        unix = (times.abs() >= clock.FIRST_DATE).cast(pl.Int64)
         return times - unix * (1 if times.dtype.is_integer() else 1e-6)
     period, whole = "1d", pl.repeat(written.dtype == pl.Date, written.len(), eager=True)
     if scale is not None:
@@ -173,10 +192,9 @@ def _bound(sieve: Sieve, flag: str, scale: Scale | None, options: ReadOptions) -
     own: Scale | None = None
     if re.match(_NUMBER, text):
         number = as_numbers(sieve, written, False)
-        relative = times.dtype.is_temporal() and abs(times.dt.epoch("s")[0]) < clock.FIRST_DATE
         if times.dtype.is_numeric():
             own = Scale("step")
-        elif scale and (options.time_unit or (relative and scale.unit in clock.MICROSECONDS)):
+        elif scale and (options.time_unit or _is_elapsed(times, scale)):
             own = scale
         else:
             own = clock.find_scale(number, "", options.model_copy(update={"every": "1y"}))

@@ -26,9 +26,12 @@ from tracker.errors import InputError
 BLOCK_BYTES = 8 * limits.MEGABYTE  # large enough for polars' threads; at most the longest line
 HEAD_BYTES = 4096
 MAX_NESTING = 3  # a .csv.gz in a .zip is two deep
-# Western and Central European text cannot be told apart from a few names, so cp1250 needs --encoding.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-ENCODINGS_OF_WINDOWS = ("cp1252", "cp1251", "cp932", "gb18030", "cp949")
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A few names are too little to tell code pages apart (José would become Josй). So lone accents are
+# read as Western, and whole words in another script need --encoding.
+WESTERN = ("cp1252",)
+OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "big5", "cp949")
+SAMPLE_BYTES = 200_000
 
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -145,10 +148,15 @@ def _detect(piece: bytes, name: str) -> str:
 
     unusual = int(np.argmax(np.frombuffer(piece, np.uint8) > 127))
     start = 0 if b"\0" in piece[:HEAD_BYTES] else max(0, unusual - HEAD_BYTES)
-    found = chardet.detect(piece[start:], include_encodings=ENCODINGS + ENCODINGS_OF_WINDOWS)["encoding"]
+    sample = piece[start : start + SAMPLE_BYTES]
+    pages = OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{4}", sample) else WESTERN
+    found = chardet.detect(sample, include_encodings=UNICODE + pages, no_match_encoding=pages[0])["encoding"]
     if found is None:
+        raise InputError(f"{name}: this is neither text nor a known format. Save it as CSV or Parquet.")
+    if pages != WESTERN and not found.lower().startswith("utf"):
         raise InputError(
-            f"{name}: this is not text, nor a format that can be read. Save it as CSV or Parquet."
+            f"{name}: the text is not Unicode, and its encoding is ambiguous. "
+            f"Name it, most likely as --encoding {found.lower()}, or save the file as UTF-8."
         )
     return found
 
@@ -196,14 +204,6 @@ def contents(source: Path | Blob) -> Iterator[Content]:
                 raise InputError(f"{source}: cannot be opened ({error.strerror}). Check the path.") from None
             content = Content(str(source), file, path=source if source.is_file() else None)
         yield from _unpacked(content, lambda: allowed(content.taken), MAX_NESTING)
-
-
-def decompress(data: bytes, name: str) -> bytes:
-    """What a gz, bz2 or xz file holds, within the limits. Other bytes, archives too, come back as they are."""
-    if not any(re.match(magic, data) for magic in _PACKINGS):
-        return data
-    inside = [b"".join(iter(lambda it=it: it.read(BLOCK_BYTES), b"")) for it in contents(Blob(name, data))]  # type: ignore[misc]
-    return inside[0] if len(inside) == 1 else data
 
 
 def _unpacked(content: Content, allowance: Callable[[], int], depth: int) -> Iterator[Content]:
