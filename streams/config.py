@@ -88,6 +88,10 @@ def _stream(entry: Any, path: Path, number: int) -> Stream:
     stream = _checked(Stream, entry, where)
     if name is None:
         raise InputError(f"{where}: `name` is missing.")
+    if stream.by:
+        raise InputError(
+            f"{where}: `by` is for `driftgraph track --by`. Here, give each value its own stream."
+        )
     folder = path.absolute().parent
     paths = {
         key: folder / value.expanduser() for key in ("store", "features") if (value := getattr(stream, key))

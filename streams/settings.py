@@ -50,7 +50,7 @@ class Stream(ReadOptions):
     half_life: str | float | None = None
     refine: Literal["mincut"] | None = None
     features: Path | None = None
-    device: str = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -100,7 +100,7 @@ class Stream(ReadOptions):
     @property
     def binding(self) -> dict[str, Any]:
         """The settings that a store's results depend on, but for those left at their defaults."""
-        names = (set(ReadOptions.model_fields) - FREE_OPTIONS) | (OVERRIDES - {"device"}) | {"cursor"}
+        names = (set(ReadOptions.model_fields) - FREE_OPTIONS) | OVERRIDES | {"cursor"}
         chosen = self.model_dump(mode="json", include=names, exclude_defaults=True)
         return {"source": self.kind, **chosen, **({"features": True} if self.features else {})}
 

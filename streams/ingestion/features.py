@@ -14,9 +14,9 @@ from tracker.window import Time
 class Features:
     """With a `time` column, a step gets each node's newest row from before the step's end."""
 
-    def __init__(self, stream: Stream, options: ReadOptions) -> None:
+    def __init__(self, stream: Stream) -> None:
         self._name = str(stream.features)
-        self._options = options
+        self._options = stream.reading
         table = read_table(stream.features)
         if "node" not in table.columns:
             raise InputError(

@@ -71,6 +71,8 @@ def rebuild(old: Path, stream: Stream, **options: Any) -> Rebuilt:
 
     The old store is only read. `options` go to `run_stream`.
     """
+    if stream.by:
+        raise InputError("`rebuild` takes no --by. Rebuild each key's store by itself.")
     out = stream.store.absolute()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{stream.store} already exists. `rebuild` writes a new store: choose a new folder.")

@@ -42,7 +42,7 @@ class Stepper:
     def features(self) -> Features | None:
         from streams.ingestion.features import Features
 
-        return Features(self._stream, self._stream.reading) if self._stream.features else None
+        return Features(self._stream) if self._stream.features else None
 
     def step(
         self, live: Tracker, index: int, rows: pl.DataFrame, time: Time, late: pl.DataFrame | None

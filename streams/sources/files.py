@@ -16,7 +16,7 @@ from streams.reading.table import Undecided
 from streams.sources.body import NOTHING, Body, UnfinishedError
 from streams.sources.ledger import Content, Known, Ledger, opening
 from streams.sources.listing import Entry, in_order, list_files
-from streams.store.notices import PROBLEMS, Kind
+from streams.store.notices import PROBLEMS, Kind, Notice
 from tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,18 +85,16 @@ class FileSource:
 
     def _consider(self, entry: Entry) -> None:
         """Take what can be taken of a file, or leave a notice that says why not."""
-        notice, now = self._notices.get(entry.name), time.time()
-        watched = notice is not None and now - notice.since >= entry.settle
-        # Where the file's clock is ahead of ours, it is complete once we have seen it rest.
-        rested = (
-            notice is not None and watched and notice.stamp.startswith(entry.stamp) and entry.modified > now
-        )
-        complete = not entry.settle or now - entry.modified >= entry.settle or rested
+        notice = self._notices.get(entry.name)
+        watched = not entry.settle or (notice is not None and time.time() - notice.since >= entry.settle)
+        complete = _is_complete(entry, notice if watched else None)
         known, body = self._ledger.file(entry.name), None
         try:
             if not (complete or watched or known):
                 raise UnfinishedError
             body = Body(entry.fetch(), complete)
+            if complete and not entry.is_unchanged():
+                complete, body = False, Body(entry.fetch(), complete=False)
             try:
                 self._take(entry, body, complete, watched)
             except Undecided:
@@ -163,8 +161,9 @@ class FileSource:
 
     def _start(self, entry: Entry, body: Body, before: Content | None, complete: bool) -> int | None:
         """A file that does not go on from what was counted under its name."""
-        # An empty file is a quiet hour, unless it is all that the user named.
-        blank = not body.length and not (self._intake.strict and len(self._listed) == 1)
+        blank = not body.length  # a quiet hour's export, or a log that was just rotated
+        if blank and self._intake.strict and len(self._listed) == 1 and not self._intake.position.rows_read:
+            raise InputError(f"{body.name}: the file is empty. Export it again, or name another.")
         source = body.source if complete else body.after(NOTHING)
         batches = iter(()) if blank else self._intake.read(source)
         first = next(batches, None)
@@ -227,6 +226,13 @@ class FileSource:
 
         self._intake.take(entry.name, watched())
         return times
+
+
+def _is_complete(entry: Entry, first_seen: Notice | None) -> bool:
+    age = time.time() - entry.modified
+    # Where the file's clock is ahead of ours, it is complete once we have seen it rest.
+    rested = age < 0 and first_seen is not None and first_seen.stamp.startswith(entry.stamp)
+    return not entry.settle or age >= entry.settle or rested
 
 
 def _times(rows: pl.DataFrame) -> Any:

@@ -71,16 +71,14 @@ def _local(stream: Stream, source: str, strict: bool) -> Iterator[Entry]:
     written = Path(source if strict else secrets.expand(source)).expanduser()
     pattern = stream.folder / written
     base = pattern if pattern.exists() else stream.folder / _fixed_part(written)
-    if not strict:
-        base = base if base.is_dir() else base.parent if base == pattern else base
-        if not (base.is_dir() and os.access(base, os.R_OK | os.X_OK)):
-            raise SourceDownError(stream.redact(f"cannot list {base}: it is no folder that may be read."))
+    if base == pattern and not base.is_dir() and (base.suffix or base.exists()):
+        base = base.parent  # it names one file, which need not have come yet
+    if not strict and not (base.is_dir() and os.access(base, os.R_OK | os.X_OK)):
+        raise SourceDownError(stream.redact(f"cannot list {base}: it is no folder that may be read."))
+    if not pattern.exists() and glob.has_magic(str(written)):
+        pattern = Path(glob.escape(str(stream.folder)), written)
     try:
-        paths = expand(
-            pattern
-            if pattern.exists() or not glob.has_magic(str(written))
-            else Path(glob.escape(str(stream.folder)), written)
-        )
+        paths = expand(pattern)
     except InputError:
         if strict:
             raise

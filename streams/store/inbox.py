@@ -20,7 +20,7 @@ from streams.store.writer import claim, make_durable
 INBOX = "inbox.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS posts (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, received REAL NOT NULL,
+    number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, received REAL NOT NULL,
     rows INTEGER NOT NULL, format TEXT NOT NULL, body BLOB NOT NULL)
 """
 
