@@ -47,14 +47,7 @@ class Components:
         return self.rows[self.bounds[component] : self.bounds[component + 1]]
 
     def subgraph(self, component: int) -> Csr:
-        first, last = self.bounds[component : component + 2]
-        offsets = self.graph.offsets[first : last + 1]
-        entries = slice(offsets[0], offsets[-1])
-        return Csr(
-            offsets - offsets[0],
-            self.graph.neighbours[entries] - np.uint32(first),
-            self.graph.weights[entries],
-        )
+        return diagonal_block(self.graph, *self.bounds[component : component + 2])
 
     def telling(self) -> np.ndarray:
         """Those that are evidence of a group. Any sparse random graph has small trees beside its giant."""
@@ -77,3 +70,10 @@ class Components:
             operator = bethe_hessian(self.graph.within(rows), np.r_[0, np.cumsum(self.sizes[small])])
             divisible[small] = solve(operator, count=2, tolerance=0.01, seed=seed).values[:, 1] > SCREEN_LEVEL
         return divisible
+
+
+def diagonal_block(graph: Csr, first: int, last: int) -> Csr:
+    """The graph on a range of rows that no edge leaves."""
+    offsets = graph.offsets[first : last + 1]
+    entries = slice(offsets[0], offsets[-1])
+    return Csr(offsets - offsets[0], graph.neighbours[entries] - np.uint32(first), graph.weights[entries])

@@ -50,11 +50,11 @@ class Solver:
         """The `count` largest eigenpairs."""
         return self._solve(matrix, start, count=count, tolerance=tolerance, max_products=MAX_PRODUCTS)
 
-    def above_noise(self, matrix: SparseOperator) -> tuple[int, Spectrum]:
+    def above_noise(self, matrix: SparseOperator, start: np.ndarray | None = None) -> tuple[int, Spectrum]:
         """How many negative eigenvalues a Bethe-Hessian has, with their vectors and the next one."""
         rows = len(matrix.mass)
         edge = noise_edge(rows)
-        spectrum = self._solve(matrix, None, threshold=edge, max_width=MAX_COUNT + 1, tolerance=0.02)
+        spectrum = self._solve(matrix, start, threshold=edge, max_width=MAX_COUNT + 1, tolerance=0.02)
         while True:
             # The count is proved only once the next eigenvalue has settled under the edge.
             count = int((spectrum.values[0] > edge).sum())

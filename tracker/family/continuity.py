@@ -1,0 +1,136 @@
+"""From each step's own labels to communities that run through time, and start and end when they should.
+
+An embedding that pools many steps shows a split before it happens, and a merge's parts long after. Once
+the members are known, though, one snapshot is enough to say whether two groups are apart in it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from tracker.family.components import diagonal_block
+from tracker.family.history import memory_steps
+from tracker.family.layers import Layers
+from tracker.graph.csr import Csr
+from tracker.lanes import LANES
+from tracker.lineage.alignment import forebears, overlaps
+from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
+from tracker.partition.structure import Structure, revise
+
+# The further division looks at up to this many steps at once: enough to see small groups, few to blur them.
+MAX_EPOCH = 12
+# A step's vote on a merge is its gain in nats over this, and at most one: no single step decides.
+DECISIVE = 5.0
+# Joining or parting costs this many votes, so two steps at an end of the history, or three within it.
+SWITCH_COST = 1.4
+MERGE_ROUNDS = 3
+
+
+def matched(layers: Layers, labels: np.ndarray, fixed: int | None = None) -> np.ndarray:
+    """The same groups under one numbering for all steps, by each node's last label.
+
+    With a `fixed` count, a group with no forebear takes a number that is free instead of a new one.
+    """
+    lasting, latest, used = np.full(len(labels), -1, np.int32), np.full(layers.nodes.max() + 1, -1), 0
+    for step in range(layers.steps):
+        rows = layers.rows(step)
+        own, count = compact(labels[rows])
+        numbers = forebears(*overlaps(latest[layers.nodes[rows]], own), used, count)
+        new = numbers < 0
+        free = np.setdiff1d(np.arange(fixed), numbers) if fixed else used + np.arange(count)
+        numbers[new] = free[: new.sum()]
+        used = max(used, int(numbers.max(initial=-1)) + 1)
+        lasting[rows] = latest[layers.nodes[rows]] = np.append(numbers, -1)[own]
+    return lasting
+
+
+def divided_further(layers: Layers, labels: np.ndarray, persistence: float, seed: int) -> np.ndarray:
+    """The labels, but for each stretch of steps in which the tracker's division finds more communities.
+
+    That covers more groups than the embedding has columns, and stars and chains, which no spectrum shows.
+    """
+    labels = labels.copy()
+    epochs = -(-layers.steps // min(memory_steps(persistence), MAX_EPOCH))
+    for steps in np.array_split(np.arange(layers.steps), epochs):
+        rows = slice(layers.bounds[steps[0]], layers.bounds[steps[-1] + 1])
+        nodes, places = np.unique(layers.nodes[rows], return_inverse=True)
+        votes = sp.csr_array((np.ones(len(places)), (places, labels[rows] + 1)))
+        usual = compact(np.asarray(votes.argmax(axis=1)).ravel() - 1)[0]
+        start = Structure.of(_summed(layers, rows, places, len(nodes)), usual)
+        found, _ = revise(start, usual < 0, np.zeros((len(nodes), LANES), np.float32), seed)
+        if not found.undivided and (not start.count or found.solid.sum() > start.count):
+            labels[rows] = found.labels[places]
+    return labels
+
+
+def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust: float) -> np.ndarray:
+    """Lasting labels, with each pair of communities made one over the steps whose edges say that it is."""
+    snapshots = layers.snapshots(layers.graph.weights)
+    for _ in range(MERGE_ROUNDS):
+        count = int(labels.max()) + 1
+        if count < 2:
+            break
+        votes = [
+            _merge_votes(graph, labels[layers.rows(step)], count, LABEL_COST * (1 - persistence))
+            for step, graph in enumerate(snapshots)
+        ]
+        pairs = np.unique(np.concatenate([keys[values > 0] for keys, values in votes]))
+        table = np.zeros((layers.steps, len(pairs)))
+        for step, (keys, values) in enumerate(votes):
+            sizes = np.bincount(labels[layers.rows(step)] + 1, minlength=count + 1)[1:]
+            table[step] = -1.0 * ((sizes[pairs // count] > 0) & (sizes[pairs % count] > 0))
+            wanted = np.isin(keys, pairs)
+            table[step, np.searchsorted(pairs, keys[wanted])] = values[wanted]
+        joined = _best_paths(table, SWITCH_COST / trust) & (table != 0)
+        if not joined.any():
+            break
+        support = (table * joined).sum(axis=0)
+        labels = labels.copy()
+        for step in np.flatnonzero(joined.any(axis=1)):
+            order = np.flatnonzero(joined[step])[np.argsort(-support[joined[step]], kind="stable")]
+            heirs, taken = np.append(np.arange(count), -1), set[int]()
+            # One merge a round for each community, or a mixed one would chain two real ones together.
+            for one, other in zip(*divmod(pairs[order], count), strict=True):
+                if taken.isdisjoint((one, other)):
+                    heirs[other] = one
+                    taken |= {one, other}
+            labels[layers.rows(step)] = heirs[labels[layers.rows(step)]]
+        labels = matched(layers, labels)
+    return labels
+
+
+def _summed(layers: Layers, rows: slice, places: np.ndarray, nodes: int) -> Csr:
+    """The graph of a stretch of steps. A pair that meets again adds less than a new pair would."""
+    gather = sp.csr_array((np.ones(len(places), np.float32), places, np.arange(len(places) + 1)))
+    total = gather.T @ diagonal_block(layers.graph, rows.start, rows.stop).to_scipy() @ gather
+    return Csr.from_scipy(total.sqrt())
+
+
+def _merge_votes(
+    graph: Csr, labels: np.ndarray, count: int, label_cost: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each linked pair of communities as `lower * count + higher`, and one snapshot's vote on merging it."""
+    if labels.min() < 0:
+        return np.empty(0, np.int64), np.empty(0)
+    groups = Structure.of(graph, labels).nodes.grouped(labels, count)
+    links = sp.triu(groups.graph.to_scipy())
+    one, other = links.row.astype(np.int64), links.col
+    inside, volumes, sizes = (totals[one] + totals[other] for totals in groups[1:])
+    model = Likelihood.of(groups)._replace(label_cost=label_cost)
+    apart = model.scores(groups)
+    gains = (
+        model.scores(Units(groups.graph, inside + 2 * links.data, volumes, sizes)) - apart[one] - apart[other]
+    )
+    return one * count + other, np.tanh(gains / DECISIVE)
+
+
+def _best_paths(votes: np.ndarray, switch_cost: float) -> np.ndarray:
+    """For each column, the steps to switch on so as to collect the most votes, less the switches (Viterbi)."""
+    leads = votes.copy()  # how far the best path that ends on is ahead of the best that ends off
+    for step in range(1, len(votes)):
+        leads[step] += np.clip(leads[step - 1], -switch_cost, switch_cost)
+    on = leads > 0
+    for step in range(len(votes) - 2, -1, -1):
+        on[step] = np.where(np.abs(leads[step]) > switch_cost, on[step], on[step + 1])
+    return on

@@ -1,0 +1,70 @@
+"""A whole stream of snapshots, checked and numbered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tracker.clock import Clock, checked_time
+from tracker.errors import InputError
+from tracker.family.layers import Layers
+from tracker.graph.edges import edge_frame
+from tracker.graph.index import NO_NODES
+from tracker.graph.snapshot import read_pairs
+from tracker.graph.weights import damped
+from tracker.window import Time, as_window
+
+import os
+
+# Half way between bare presence and the logarithm of the weight.
+SATURATION = float(os.environ.get("SAT", 0.5))
+# Rows and entries are numbered in 32 bits.
+MAX_EDGES = 2**30 - 1
+
+
+class Recorded(NamedTuple):
+    time: Time
+    provisional: bool
+    edges: int
+    idle: np.ndarray  # the nodes that it names without an edge
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A window with no edges is no evidence, so it has no layer. With no edges at all, `layers` is None."""
+
+    nodes: pl.Series
+    windows: list[Recorded]
+    layers: Layers | None
+
+    @classmethod
+    def of(cls, snapshots: Iterable[Any]) -> Recording:
+        if hasattr(snapshots, "shape") or hasattr(snapshots, "is_multigraph") or isinstance(snapshots, str):
+            raise InputError(
+                "smooth takes a sequence of snapshots. Use streams.read to cut a table into windows."
+            )
+        nodes, clock, windows, linked, edges = NO_NODES, Clock(), [], [], 0
+        for window in map(as_window, snapshots):
+            if window.features is not None:
+                raise InputError('smooth reads no node features. Use track(..., refine="mincut") for those.')
+            time = checked_time(window.time)
+            clock.gap(time)  # raises if the time does not fit the stream
+            clock = clock.ticked(time, 0)
+            nodes, pairs, named, active = read_pairs(nodes, edge_frame(window.edges))
+            windows.append(
+                Recorded(time, window.provisional, len(pairs.low), np.flatnonzero(named & ~active))
+            )
+            if (edges := edges + len(pairs.low)) > MAX_EDGES:
+                raise InputError(
+                    f"smooth holds at most {MAX_EDGES:,} edges. Use track, which keeps no history."
+                )
+            if len(pairs.low):
+                linked.append(pairs._replace(weights=damped(pairs.weights, SATURATION)))
+        return cls(nodes, windows, Layers.of(linked, len(nodes)) if linked else None)
+
+    def linked_nodes(self) -> int:
+        return 0 if self.layers is None else int(np.count_nonzero(self.layers.visits.previous < 0))
