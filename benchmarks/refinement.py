@@ -14,6 +14,7 @@ import tracker
 from benchmarks import datasets
 from benchmarks.measure import show
 from tracker import scores
+from tracker.refine import head
 
 WIDTH = 16
 STRENGTH = 1.55  # the best guess from such features alone has an AMI near 0.3, among six communities
@@ -51,7 +52,11 @@ def main() -> None:
     parser.add_argument("--features", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--mincut-weight", type=float, default=head.MINCUT_WEIGHT, help="0 shows what it adds"
+    )
     arguments = parser.parse_args()
+    head.MINCUT_WEIGHT = arguments.mincut_weight
     rows = []
     for name in arguments.names:
         data = datasets.load(name, arguments.data, arguments.seed)

@@ -92,9 +92,10 @@ def fit_edges(graph: sp.csr_array, labels: np.ndarray, count: int) -> EdgeFit:
     volumes = np.bincount(labels + 1, degrees, count + 1)[1:] / total
     chance = float(np.clip(volumes @ volumes, 1e-9, 1 - 1e-9))
     # Two edges placed by chance keep both rates away from zero.
-    share = (float(graph.data[is_inside(graph, labels)].sum(dtype=np.float64)) + 4 * chance) / (total + 4)
-    inside, outside = share / chance, (1 - share) / (1 - chance)
-    nats = total / 2 * (share * np.log(inside) + (1 - share) * np.log(outside))
+    expected = np.array([1 - chance, chance])
+    weights = np.bincount(is_inside(graph, labels), graph.data, 2)
+    outside, inside = ((weights + 4 * expected) / (total + 4) / expected).tolist()
+    nats = weights @ np.log([outside, inside]) / 2
     return EdgeFit(inside, outside, chance, volumes, float(nats) if inside > outside else 0.0)
 
 
