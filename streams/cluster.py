@@ -10,6 +10,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -100,13 +101,22 @@ def connect(workers: int | None = None, address: str | None = None) -> Iterator[
             )
             client = Client(stack.enter_context(local), set_as_default=False)
         else:
-            try:
-                client = Client(address, set_as_default=False)
-            except (OSError, ValueError, TypeError) as error:
-                raise InputError(
-                    f"cannot join the cluster at {address}: {error}. Check the address and TLS settings."
-                ) from None
+            client = _join(str(address))
         yield stack.enter_context(client)
+
+
+def _join(address: str) -> Client:
+    from distributed import Client, Security
+    from distributed.comm import resolve_address
+
+    try:
+        # A Client that fails on either of these takes a minute to close.
+        if resolve_address(address).startswith("tls://") and not Security().tls_ca_file:
+            raise ValueError("Dask's distributed.comm.tls settings name no certificate")
+        return Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        message = f"cannot join the cluster at {address}: {error}. Check the address and TLS settings."
+        raise InputError(message) from None
 
 
 def run_on(client: Client, streams: Sequence[Stream], job: Job = run_stream) -> Iterator[Result]:
@@ -114,13 +124,18 @@ def run_on(client: Client, streams: Sequence[Stream], job: Job = run_stream) -> 
     from distributed import KilledWorker, as_completed
 
     with ExitStack() as stack:
-        anchored = [_anchored(stream) for stream in streams]
-        folders = {stream.store.parent for stream in anchored}
-        beacons = {folder: stack.enter_context(_beacon(folder)) for folder in folders}
-        tasks = [(stream, beacons[stream.store.parent]) for stream in anchored]
-        futures = client.map(_on_worker, tasks, job=job, pure=False)
+        beacon_in = cache(lambda folder: stack.enter_context(_beacon(folder)))
+        stream_of = {}
+        for stream in streams:
+            anchored = _anchored(stream)
+            try:
+                beacon = beacon_in(anchored.store.parent)
+            except OSError as error:
+                yield Result(stream, error=f"cannot write in {anchored.store.parent}: {error.strerror}.")
+            else:
+                stream_of[client.submit(_on_worker, anchored, beacon, job, pure=False)] = stream
+        futures = list(stream_of)
         stack.callback(client.cancel, futures)
-        stream_of = dict(zip(futures, streams, strict=True))
         for future in as_completed(futures, loop=client.loop):
             stream = stream_of[future]
             try:
@@ -147,8 +162,7 @@ def _beacon(folder: Path) -> Iterator[Path]:
         yield Path(file.name)
 
 
-def _on_worker(task: tuple[Stream, Path], job: Job) -> tuple[Outcome | None, str]:
-    stream, beacon = task
+def _on_worker(stream: Stream, beacon: Path, job: Job) -> tuple[Outcome | None, str]:
     if not beacon.exists():
         return None, f"a worker does not share {beacon.parent}. Mount it at that path on every machine."
     result = _attempt(stream, job)

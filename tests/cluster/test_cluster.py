@@ -94,7 +94,9 @@ def test_one_failure_stops_no_other_and_paths_are_the_callers(client, inputs, tm
     monkeypatch.chdir(tmp_path)
     Path("good.csv").write_bytes((inputs / "0.csv").read_bytes())
     both = [files_stream(f"{name}.csv", name, name=name, every="1d") for name in ("missing", "good")]
-    results = {result.stream.name: result for result in cluster.run_on(client, both, track_stream)}
+    blocked = files_stream("good.csv", "good.csv/store", name="blocked")
+    results = {it.stream.name: it for it in cluster.run_on(client, [blocked, *both], track_stream)}
+    assert "cannot write in" in results["blocked"].error
     assert "missing.csv" in results["missing"].error
     assert results["good"].outcome.steps == STEPS
     assert rows_counted(tmp_path / "good") == results["good"].outcome.rows
@@ -112,7 +114,7 @@ def test_the_local_cluster_is_private(client):
 
 def test_a_worker_on_another_disk_writes_nothing(inputs, tmp_path):
     stream = streams_into(tmp_path, inputs, 1)[0]
-    outcome, error = cluster._on_worker((stream, tmp_path / "unseen"), track_stream)
+    outcome, error = cluster._on_worker(stream, tmp_path / "unseen", track_stream)
     assert outcome is None and "does not share" in error
     assert not stream.store.exists()
 
@@ -139,3 +141,10 @@ def test_ingest_joins_a_running_scheduler(inputs, serial, tmp_path, assert_same_
 def test_impossible_choices_are_refused(workers, address, message):
     with pytest.raises(InputError, match=message):
         list(cluster.run_streams([], workers=workers, address=address))
+
+
+@pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1:x", "tls://127.0.0.1:1"])
+def test_an_unusable_address_is_refused_before_connecting(address, monkeypatch):
+    monkeypatch.setattr(distributed, "Client", None)
+    with pytest.raises(InputError, match="cannot join the cluster"), cluster.connect(address=address):
+        pass
