@@ -21,6 +21,7 @@ STORY: dict[synthetic.Event, str] = {
     synthetic.Birth(18, size=70): "Data is hired",
     synthetic.Death(23, TEAMS.index("Labs")): "Labs closes",
 }
+STAFF_LIST_STEP = 10
 SETTINGS = {
     "nodes": 600,
     "communities": 6,
@@ -55,11 +56,12 @@ class Company:
         self.labels = self.planted.labels.with_columns(_person("node"))
 
     def write(self, folder: Path) -> tuple[Path, Path]:
-        """The messages, and the team that each person spent most days in, which only the report sees."""
+        """The messages, and a staff list from between the split and the merge, which only the report sees."""
         messages, people = folder / "messages.csv", folder / "people.csv"
         rows = self.planted.timestamped(START).with_columns(_person("source"), _person("target"))
         rows.write_csv(messages, datetime_format="%Y-%m-%d %H:%M:%S")
-        teams = self.labels.group_by("node").agg(team=pl.col("community").mode().min())
+        nearest = (pl.col("step") - STAFF_LIST_STEP).abs().arg_min()
+        teams = self.labels.group_by("node").agg(team=pl.col("community").get(nearest))
         teams.with_columns(pl.col("team").replace_strict(dict(enumerate(TEAMS)))).sort("node").write_csv(
             people
         )

@@ -21,7 +21,7 @@ def test_the_demo_finds_what_it_planted_and_names_its_report(tmp_path, monkeypat
     assert all("community" in line for line in compared)
     report = tmp_path.resolve() / "driftgraph-demo-2/store/report.html"
     assert lines[-1].endswith(str(report))
-    assert "Design" in report.read_text(encoding="utf-8")
+    assert all(team in report.read_text(encoding="utf-8") for team in ("Design", "Marketing", "Data"))
     assert Path("driftgraph-demo/messages.csv").read_text() == "mine"
 
 

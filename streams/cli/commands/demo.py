@@ -16,7 +16,7 @@ def demo(
     """Track a generated company's messages, and show what was planted beside what was found."""
     from streams.cli.commands.track import track
     from streams.demo import Company, new_folder
-    from streams.ingestion.tracking import write_report
+    from streams.ingestion.tracking import REPORT
     from streams.ingestion.words import printable
     from streams.store import open_store
 
@@ -27,5 +27,7 @@ def demo(
     command = ["driftgraph", "track", str(messages), "--every", "1d", "--close", "--out", str(store)]
     typer.echo(f"  {printable(shlex.join(command))}\n")
     track(files=[str(messages)], out=store, every="1d", close=True, report=False)
-    typer.echo("\n" + "\n".join(company.compare(open_store(store))) + "\n")
-    typer.echo(printable(f"Open the report: {write_report(store, people).absolute()}"))
+    timeline = open_store(store)
+    typer.echo("\n" + "\n".join(company.compare(timeline)) + "\n")
+    report = timeline.report(store / REPORT, people, title="A generated company's messages")
+    typer.echo(printable(f"Open the report: {report.absolute()}"))
