@@ -78,7 +78,13 @@ def open_page(path: Path) -> dict[str, float]:
             page.keyboard.press("Enter")
             page.wait_for_selector("#panel .strip")
 
-        return {"open s": timed(load).seconds, "search s": timed(search).seconds}
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
+        opened = timed(load).seconds
+        spent = {
+            metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]
+        }
+        return {"open s": opened, "page CPU s": spent["ProcessTime"], "search s": timed(search).seconds}
 
 
 def main() -> None:

@@ -96,6 +96,13 @@ def test_a_short_gap_is_to_scale_and_a_long_one_shortened(timeline, timeline_of)
     assert [(gap.column, gap.length, gap.shortened) for gap in axis.gaps] == [(2, "15 hours", True)]
 
 
+def test_among_many_gaps_only_the_longest_are_marked(timeline_of):
+    days = [day for day in range(33) if day % 7 < 5] + [35]
+    hours = [datetime(2025, 1, 6) + timedelta(day, hours=hour) for day in days for hour in (9, 10, 11)]
+    axis = Overview(timeline_of([[0]] * len(hours), hours)).axis
+    assert [gap.length for gap in axis.gaps] == ["3 days"] * 5 and axis.unmarked_gaps
+
+
 @pytest.mark.parametrize(
     "times",
     [

@@ -165,6 +165,19 @@ def test_the_page_says_what_it_left_out(timeline_of, data_in, monkeypatch):
     assert "the largest 50 of 100 communities" in words(page)
 
 
+def test_the_first_steps_communities_are_no_births(timeline_of, data_in):
+    births = [{"step": step, "kind": "birth", "community": step} for step in (0, 1)]
+    page = timeline_of([[0, -2], [0, 1]], events=births).report()
+    assert [event["community"] for event in data_in(page)["events"]] == [1]
+
+
+def test_one_stray_position_does_not_shrink_the_map(timeline_of, data_in):
+    stream = timeline_of([np.arange(2000) % 5])
+    stray = pl.when(pl.col("node") == "n0").then(1e6).otherwise("x").alias("x")
+    page = Timeline(lambda name: stream.scan(name).with_columns([stray] * (name == "positions"))).report()
+    assert data_in(page)["nodes"]["places"].std() > 30
+
+
 def test_missing_figures_leave_the_rest_intact(timeline, data_in):
     def scan(name):
         table = timeline.scan(name)

@@ -11,6 +11,7 @@ from tracker.report.clock import GAP_RATIO, Clock, usual_spacing
 
 MAX_COLUMNS = 240  # about four pixels each on a laptop, and a column's number fits one byte
 GAP_SHARE = 0.2  # the room that gaps may take, beside the steps' own
+MAX_GAPS, SAME_LENGTH = 24, 1.1  # more gaps would turn the bands into a fence
 TRUE_GAP = 2  # a gap of up to this many columns is always drawn to scale
 
 
@@ -34,8 +35,8 @@ class Axis:
     steps: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
-    spacing: float
     gaps: list[Gap]
+    unmarked_gaps: bool
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -58,6 +59,10 @@ def lay_axis(clock: Clock) -> Axis:
     silence = np.append(clock.numbers[1:] - clock.ends()[:-1], 0)
     quiet = np.maximum.reduceat(silence, positions) if len(positions) else np.zeros(0)
     quiet[quiet <= (GAP_RATIO - 1) * spacing] = 0
+    crowded = bool(np.count_nonzero(quiet) > MAX_GAPS)
+    if crowded:
+        # Gaps of about one length go together: all nights, or none.
+        quiet[quiet <= SAME_LENGTH * np.sort(quiet)[-MAX_GAPS - 1]] = 0
     widths = np.diff(numbers, append=numbers[-1:] + spacing) - quiet
     room = np.minimum(quiet, max(_level(quiet, GAP_SHARE * widths.sum()), TRUE_GAP * spacing))
     total = (widths + room).sum()
@@ -66,7 +71,7 @@ def lay_axis(clock: Clock) -> Axis:
         Gap(int(column), clock.duration(quiet[column]), bool(room[column] < quiet[column] * 0.95))
         for column in np.flatnonzero(quiet)
     ]
-    return Axis(positions, clock.steps[positions], (ends - widths) / total, ends / total, spacing, gaps)
+    return Axis(positions, clock.steps[positions], (ends - widths) / total, ends / total, gaps, crowded)
 
 
 def _level(lengths: np.ndarray, budget: float) -> float:

@@ -27,6 +27,7 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # A spacing this many times the usual one has a window missing; months and clock changes stay under it.
 GAP_RATIO = 1.75
+HOURS_SHOWN = 14 * DAY  # a longer axis is labelled with days alone
 
 
 class Tick(NamedTuple):
@@ -78,8 +79,8 @@ class Clock:
         day = self._day(time) if self.elapsed else f"{self._day(time)} {time.year}"
         return f"{day}, {self._hour(time)}" if self.within_days else day
 
-    def tick(self, position: int, spacing: float) -> Tick:
-        """The label of a step on an axis whose steps are `spacing` apart."""
+    def tick(self, position: int, previous: int) -> Tick:
+        """The label of a step, on an axis where it follows the one at `previous`."""
         time = self.times[position]
         if not self.dated:
             return Tick(f"{time:.15g}", "step" * (self.grain == "step"), _roundness(time, (5, 10, 50, 100)))
@@ -87,8 +88,8 @@ class Clock:
             return Tick(str(time.year), "", _roundness(time.year, (5, 10)))
         if self.grain == "month":
             return Tick(MONTHS[time.month - 1], str(time.year), _roundness(time.month - 1, (3, 6, 12)))
-        if self.grain == "day" or spacing >= DAY / 2:
-            opens_month = (time.day - 1) * DAY < spacing
+        if self.grain == "day" or self.numbers[-1] - self.numbers[0] > HOURS_SHOWN:
+            opens_month = time.month != self.times[previous].month
             roundness = 1 + _roundness(time.month - 1, (3, 6, 12)) if opens_month else 0
             return Tick(self._day(time), "" if self.elapsed else str(time.year), roundness)
         day = self._day(time) if self.elapsed else f"{WEEKDAYS[time.weekday()]} {self._day(time)}"

@@ -72,6 +72,8 @@ def alluvial_notes(overview: Overview, alluvial: Alluvial) -> list[str]:
         said.append(f"Ribbons too thin to see are left out ({count(alluvial.hidden_moves, 'move')} in all).")
     if any(gap.shortened for gap in axis.gaps):
         said.append("Long quiet periods are drawn shorter than they were.")
+    if axis.unmarked_gaps:
+        said.append("Quiet periods are many, so the shorter ones are not marked.")
     if overview.steps["provisional"].any():
         said.append("The newest data is provisional: its window may still receive rows.")
     if clock.elapsed:

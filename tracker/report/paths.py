@@ -15,6 +15,7 @@ MAX_SAMPLE = 5000  # more dots than this hide each other
 SAMPLE_CELLS = 500_000  # nodes x columns, at up to four bytes of page each
 SEARCH_BYTES = 4_500_000  # with the sample and the alluvial, this keeps the page under 10 MB
 RUN_BYTES = 5  # one stay in one community, packed
+ESCAPED = r"""[<>&'"\\\x00-\x1f]"""  # characters that take up to six bytes in the page
 MAX_ATTRIBUTES = 8
 CORE_MEMBERS = 12
 NO_COMMUNITY = -1
@@ -91,7 +92,8 @@ def _fitting(overview: Overview, nodes: pl.DataFrame, runs: pl.DataFrame) -> pl.
     if not overview.anonymise:
         table = overview.node_table.rows
         nodes = nodes.join(table[:, : 2 + MAX_ATTRIBUTES], on="node", how="left", maintain_order="left")
-        quoted = pl.all().str.len_bytes().fill_null(0) + len('"",')
+        escapes = pl.all().str.count_matches(ESCAPED) * len("u003c")
+        quoted = (pl.all().str.len_bytes() + escapes).fill_null(0) + len('"",')
         cost += nodes.select(pl.sum_horizontal(quoted)).to_series().to_numpy()
     return nodes.head(int(np.searchsorted(cost.cumsum(), SEARCH_BYTES, "right")))
 

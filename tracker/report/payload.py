@@ -68,7 +68,7 @@ def _columns(overview: Overview, alluvial: Alluvial) -> dict[str, Any]:
     return {
         **{name: np.round(values, 7).tolist() for name, values in edges.items()},
         "labels": [clock.label(position) for position in axis.positions],
-        "ticks": [clock.tick(position, axis.spacing) for position in axis.positions],
+        "ticks": list(map(clock.tick, axis.positions, [0, *axis.positions])),
         "centredTicks": not clock.within_days,
         "gaps": [[gap.column, gap.length] for gap in axis.gaps],
     }

@@ -34,10 +34,13 @@ const plainly = (parts) => parts.map((part) => (typeof part === "string" ? part 
 
 const ruler = document.createElement("canvas").getContext("2d");
 const typeface = getComputedStyle(document.body).fontFamily;
+const RULER_PIXELS = 12;
+ruler.font = `600 ${RULER_PIXELS}px ${typeface}`;
+const measured = new Map();
 
 function textWidth(text, pixels) {
-  ruler.font = `600 ${pixels}px ${typeface}`;
-  return ruler.measureText(text).width;
+  if (!measured.has(text)) measured.set(text, ruler.measureText(text).width);
+  return (measured.get(text) * pixels) / RULER_PIXELS;
 }
 
 /** A canvas's context, sharp on dense screens and measured in CSS pixels. */

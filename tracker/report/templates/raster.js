@@ -40,7 +40,9 @@ function rasterImage(rows) {
       const colour = channels(community(id).colour);
       for (let column = from; column <= to; column++) {
         const found = cell(node, column);
-        if (found) image.data.set([...colour, found.active ? 255 : 255 * SILENT_OPACITY], 4 * (row * columnCount + column));
+        const at = 4 * (row * columnCount + column);
+        image.data.set(colour, at);
+        image.data[at + 3] = found ? 255 * (found.active ? 1 : SILENT_OPACITY) : 0;
       }
     }
   });

@@ -45,15 +45,15 @@ function drawAxis(axis) {
     parts.push(html(tag, { style: `left:${left}px` }, text));
     return left + length + 6;
   };
-  let [next, minorEnd, majorEnd, major] = [0, 0, 0, ""];
+  let [next, minorEnd, majorEnd, major, last] = [0, 0, 0, "", ""];
   for (let rest = roundTicks(shown, place, room); rest.length; rest = rest.filter((column) => place(column) >= next)) {
     const [column] = rest;
     const [minor, above] = columns.ticks[column];
     const x = place(column);
     next = x + room;
-    const end = write("span", minor, x, minorEnd);
+    const end = minor + above === last ? null : write("span", minor, x, minorEnd);
     if (end === null) continue;
-    minorEnd = end;
+    [minorEnd, last] = [end, minor + above];
     parts.push(html("i", { style: `left:${x}px` }));
     const majorEnds = above === major ? null : write("b", above, x, majorEnd);
     if (majorEnds !== null) [major, majorEnd] = [above, majorEnds];
