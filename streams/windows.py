@@ -215,8 +215,8 @@ class Windows:
         """Whether a window is final once the data has reached `watermark`."""
         if watermark is None:
             return False
-        reached = ordinal(watermark)
-        return reached > ordinal(start) and reached >= ordinal(self.closes_at(start))
+        first, reached = self._one(start), self._one(watermark)
+        return bool(((reached > first) & (reached >= self.closing_times(first))).item())
 
     def count_closed(self, starts: pl.Series, watermark: Moment | None) -> int:
         """How many of these windows, which are in order, are final."""

@@ -23,7 +23,8 @@ MICROSECONDS = {
 UNIX_UNITS = ("s", "ms", "us", "ns")
 FIRST_DATE = 10**8  # Unix seconds in 1973; smaller numbers count from the start of a recording
 RECENT = (6.3e8, 4.1e9)  # Unix seconds of 1990 and 2100
-CALENDAR = (-62_135_510_400, 253_402_214_400)  # the years that Python can hold, less a day for zones
+CALENDAR = (-59_011_459_200, 253_402_300_800)  # the years 100 to 9999; 0001-01-01 stands for no date
+MAX_STEP = 4 * 10**18  # the difference of two still fits an integer
 YEARS = (1000, 2200)
 SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01
@@ -130,7 +131,7 @@ def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
     """Numbers as moments, or as they are for steps. Null where one is outside the calendar."""
     if numbers.dtype.is_float():
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
-        if (numbers == numbers.floor()).all() and not (numbers.abs() > 2**62).any():
+        if (numbers == numbers.floor()).all() and not (numbers.abs() > MAX_STEP).any():
             numbers = numbers.cast(pl.Int64)
     if scale.unit == "step":
         return numbers
@@ -150,6 +151,17 @@ def to_times(numbers: pl.Series, scale: Scale, zone: str) -> pl.Series:
             recent = numbers.is_between(RECENT[0] * 1000**at, RECENT[1] * 1000**at).fill_null(False)
             ticks = _microseconds(numbers, unit).zip_with(recent, ticks)
     return ticks.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+
+
+def within_range(times: pl.Series) -> pl.Series:
+    """Null for the times that no window could hold."""
+    low: float = -MAX_STEP
+    high: float = MAX_STEP
+    if isinstance(times.dtype, pl.Datetime):
+        low, high = (bound * MICROSECONDS["s"] - 1 for bound in CALENDAR)
+        high -= MICROSECONDS["d"] * (times.dtype.time_zone != "UTC")
+    inside = times.to_physical().is_between(int(low), int(high))
+    return times if inside.all() else times.zip_with(inside.fill_null(False), times.clear(times.len()))
 
 
 def _changes_unit(numbers: pl.Series) -> bool:

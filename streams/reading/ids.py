@@ -63,8 +63,6 @@ def read_ids(
 ) -> None:
     """Set `source` and `target`, with a row for each recipient, and set aside excluded nodes."""
     sieve.frame = sieve.frame.with_columns(source=as_ids(sieve, sieve.frame["source"], keep_type))
-    if isinstance(sieve.frame["source"].dtype, pl.List):
-        raise InputError(f"{sieve.table.name}: the source column holds lists. Only the target may.")
     targets = [_recipients(sieve, as_ids(sieve, column, keep_type), label, options) for column in targets]
     if len(targets) > 1 or isinstance(targets[0].dtype, pl.List):
         _one_row_each(sieve, targets, keep_type)

@@ -30,6 +30,7 @@ def normalise(table: Table, options: ReadOptions, known: dict[str, Any], keep_id
     found = _roles(table, options)
     columns = {role: [table.cells[f"c{at}"] for at in positions] for role, positions in found.items()}
     labels = {role: " and ".join(map(table.label, positions)) for role, positions in found.items()}
+    _check_types(table, found)
     for role in ("time", "end"):
         if table.sparse and role in columns:
             columns[role] = [column.replace("", None) for column in columns[role]]
@@ -98,6 +99,25 @@ def _roles(table: Table, options: ReadOptions) -> roles.Roles:
         first = table.cells.drop(LINE).head(1).rows() if table.names is None else []
         example = "".join(f" The row holds {shown(' '.join(filter(None, row)))}." for row in first)
         raise InputError(f"{where}: {error}{example}") from None
+
+
+def _check_types(table: Table, found: roles.Roles) -> None:
+    """Refuse a frame's column whose type cannot play its role."""
+    for role, positions in found.items():
+        for position in positions:
+            kind = table.cells[f"c{position}"].dtype
+            if role == "target" and isinstance(kind, pl.List):
+                kind = kind.inner  # type: ignore[assignment]
+            unfit = kind.is_nested() or (role in ("time", "end", "weight") and kind in (pl.Binary, pl.Object))
+            if (
+                unfit
+                or (role == "weight" and kind.is_temporal())
+                or (len(positions) > 1 and kind == pl.Duration)
+            ):
+                raise InputError(
+                    f"{table.name}: the column {shown(table.label(position))} has the type {kind}, "
+                    f"which cannot be the {role}. Convert it, or choose another with --columns."
+                )
 
 
 def _date_with_clock(table: Table, role: str, positions: list[int]) -> pl.Series:

@@ -18,10 +18,6 @@ def as_numbers(sieve: Sieve, column: pl.Series, decimal_comma: bool | None) -> p
         return column.cast(pl.Int64, strict=False)
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         return column.cast(pl.Float64)
-    if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Object:
-        raise InputError(
-            f"{sieve.table.name}: the {column.name} has the type {column.dtype}. Make it a number."
-        )
     text = column.cast(pl.String)
     kinds = (
         [pl.Int64]

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from streams.reading.options import ReadOptions
+from streams.reading.roles import by_name, by_position, role_of, squash
 from streams.reading.table import LINE, Fault, Table, numbered
 from streams.reading.unpack import Content, count_lines, join_document
 from tracker.errors import InputError
@@ -19,7 +20,7 @@ NODE_LINK_KEYS = ("edges", "links", "rows", "data", "records")
 
 
 def _parse(text: bytes) -> Any:
-    return json.loads(text, parse_int=str, parse_float=str)  # ids keep every digit
+    return json.loads(text, parse_int=str)  # ids keep every digit
 
 
 def _cell(value: Any) -> str:
@@ -71,7 +72,7 @@ def read_json(content: Content, options: ReadOptions) -> Iterator[Table]:
 def read_json_lines(content: Content, options: ReadOptions) -> Iterator[Table]:
     keys: list[str] = []
     for line, block in content.blocks(options.encoding):
-        cells = _by_polars(block, keys)
+        cells = _by_polars(block, keys, options)
         faults: list[Fault] = []
         if cells is not None:
             keys, cells = cells.columns, numbered(cells, line + content.line_offset)
@@ -85,17 +86,21 @@ def read_json_lines(content: Content, options: ReadOptions) -> Iterator[Table]:
         yield Table(content.name, "JSON Lines", cells, keys, sparse=True, faults=faults, notes=content.notes)
 
 
-def _by_polars(block: bytes, keys: list[str]) -> pl.DataFrame | None:
-    """The block's cells, if each line is an object whose keys earlier lines or its first line had."""
+def _by_polars(block: bytes, keys: list[str], options: ReadOptions) -> pl.DataFrame | None:
+    """The block's cells, if each line is an object. polars cannot tell a null weight from none."""
     try:
-        first = _parse(block[: block.index(b"\n")])
-        if not isinstance(first, dict) or not first:
-            return None
-        cells = pl.read_ndjson(io.BytesIO(block), schema=dict.fromkeys([*keys, *first], pl.String))
-    except (ValueError, RecursionError, pl.exceptions.PolarsError):
+        found = pl.scan_ndjson(io.BytesIO(block), infer_schema_length=None).collect_schema().names()
+        cells = pl.read_ndjson(io.BytesIO(block), schema=dict.fromkeys([*keys, *found], pl.String))
+    except pl.exceptions.PolarsError:
         return None
-    every_key = sum(column.count() for column in cells) == block.count(b'":') + block.count(b'" :')
-    return cells if every_key and cells.height == count_lines(block) == block.count(b"{") else None
+    named = {squash(name) for role, name in by_name(options.columns) if role == "weight"}
+    weights = [
+        name
+        for name in cells.columns
+        if role_of(name) == "weight" or squash(name) in named or "weight" in by_position(options.columns)
+    ]
+    doubtful = b"null" in block and any(cells[name].has_nulls() for name in weights)
+    return cells if cells.height == count_lines(block) and not doubtful else None
 
 
 def _by_json(block: bytes, first_line: int) -> tuple[dict[int, Any], list[Fault]]:

@@ -48,12 +48,17 @@ def _parse(
     sieve: Sieve, column: pl.Series, label: str, options: ReadOptions, scale: Scale | None = None
 ) -> tuple[pl.Series, Scale | None]:
     """A column's times, null where unreadable, and its scale if it holds numbers."""
+    times, scale = _by_type(sieve, column, label, options, scale)
+    return clock.within_range(times), scale
+
+
+def _by_type(
+    sieve: Sieve, column: pl.Series, label: str, options: ReadOptions, scale: Scale | None
+) -> tuple[pl.Series, Scale | None]:
     if column.dtype in (pl.Date, pl.Datetime):
         return in_zone(column, options.timezone), None
     if column.dtype == pl.Duration:
         return clock.to_times(column.dt.total_microseconds(), Scale("us"), options.timezone), None
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise InputError(f"{sieve.table.name}: times of type {column.dtype} cannot be read. Make them dates.")
     if options.time_format:
         return parse_dates(sieve, column.cast(pl.String), options), None
     if column.dtype.is_numeric():
@@ -204,7 +209,7 @@ def _bound(sieve: Sieve, flag: str, scale: Scale | None, options: ReadOptions) -
             sieve, table=replace(sieve.table, name=f"--{flag}"), notes=[], known=dict(sieve.known)
         )
         bound = parse_dates(about, written, options.model_copy(update={"time_format": None}))
-    if bound.has_nulls():
+    if clock.within_range(bound).has_nulls():
         raise InputError(
             f"--{flag} {shown(text)} cannot be read. Write it like 2024-01-31 or 2024-01-31T09:30."
         )

@@ -18,6 +18,7 @@ BAD_ROWS = {
     "no such day": (HEAD + "a,c,2024-02-30,1\n", "line 3", "'2024-02-30'"),
     "short year": (HEAD + "a,c,202-01-01,1\n", "line 3", "'202-01-01'"),
     "number among dates": (HEAD + "a,c,5,1\n", "line 3", "'5'"),
+    "no date": (HEAD + "a,c,0001-01-01,1\n", "line 3", "'0001-01-01'"),
     "empty time": (HEAD + "a,c,,1\n", "line 3", "time is empty"),
     "huge time": ("from,to,ts\na,b,5\na,c,1e30\na,b,6\n", "line 3", "'1e30'"),
     "null id": (HEAD + "\n# note\n,c,2024-01-01,1\n", "line 5", "source id is empty"),
@@ -32,6 +33,8 @@ BAD_ROWS = {
     "name with a space": ("from to\na b\nAnn Lee c\na c\n", "line 3", "more than"),
     "json": ('{"from":"a","to":"b"}\n\n{"from":"a",\n', "line 3", "JSON"),
     "json null": ('{"from":"a","to":"b"}\n{"from":"a","to":null}\n', "line 2", "target id"),
+    "json null weight": ('{"from":"a","to":"b"}\n{"from":"a","to":"c","weight":null}\n', "line 2", "weight"),
+    "json list": ('{"from":"a","to":"b"}\n["a","b"]\n', "line 2", "JSON"),
     "json nan": ('{"from":"a","to":"b"}\n{"from":"a","to":"c","weight":NaN}\n', "line 2", "weight"),
 }
 
@@ -164,6 +167,7 @@ def test_missing_and_unfit_sources(tmp_path, write, refusal):
     assert "--every needs times" in refusal(write("a b\n"), every="1d")
     assert "has no times" in refusal([write("a b\n", "1.csv"), write(HEAD, "2.csv")])
     assert "cannot be read" in refusal(42)
+    assert "cannot be the time" in refusal(pl.DataFrame({"source": 1, "target": 2, "time": [[3]]}))
     assert "row 2: the source id" in refusal(pl.DataFrame({"source": [1, None], "target": [2, 3]}))
 
 
