@@ -97,6 +97,26 @@ def test_names_are_given_only_where_they_tell_something(timeline_of, data_in, va
     assert list(names(halves.report(nodes=table), data_in).values()) == expected
 
 
+def test_a_pandas_table_may_have_its_ids_as_index_and_blank_cells(timeline_of, data_in):
+    table = pd.DataFrame({"floor": [2, 2, 2, None, 3, 3]}, index=pd.Index(range(6), name="who"))
+    page = timeline_of([[0, 0, 0, 0, 1, 1]], nodes=list(range(6))).report(nodes=table)
+    assert names(page, data_in) == {0: "floor 2, 75%", 1: "floor 3, 100%"}
+
+
+def test_an_offline_result_has_a_report(data_in):
+    planted = tracker.synthetic.generate(nodes=300, communities=3, steps=3)
+    smoothed = tracker.smooth(planted.snapshots)
+    assert (
+        data_in(smoothed.report())["bands"]["sizes"].sum() == smoothed.memberships["community"].count() > 800
+    )
+
+
+def test_a_node_table_with_no_header_keeps_its_first_row(timeline_of, data_in, tmp_path):
+    (tmp_path / "p.csv").write_text("n0,a\nn1,a\nn2,b\nn3,b\n")
+    page = timeline_of([[0, 0, 1, 1]]).report(nodes=tmp_path / "p.csv")
+    assert names(page, data_in) == {0: "a, 100%", 1: "b, 100%"}
+
+
 def test_two_communities_never_share_a_name(timeline_of, data_in, tmp_path):
     (tmp_path / "p[1].csv").write_text("who,team\n" + "".join(f"n{i},{'ab'[i > 5]}\n" for i in range(12)))
     page = timeline_of([[0, 0, 0, 0, 1, 1] + [2] * 6]).report(nodes=tmp_path / "p[1].csv")

@@ -30,7 +30,11 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as file:
+        file = draft.open("xb")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # the draft's name would only puzzle
+    try:
+        with file:
             if target.exists():
                 copymode(target, draft)
             yield file

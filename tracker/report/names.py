@@ -16,7 +16,7 @@ from tracker.errors import InputError
 ID_HEADERS = ("node", "id", "node id")
 NAME_HEADERS = ("name", "display name", "full name", "label")
 MAJORITY = 0.5  # a name must be true of at least half of the members
-CLEAR_MAJORITY = 0.7  # under this, a strong second value joins the name
+CLEAR_MAJORITY = 0.6  # under this, a strong second value joins the name
 STRONG_SECOND = 0.2
 LIFT = 0.4  # of the way from the share among all nodes to 100%: "F, 55%" says nothing about a class
 CROWD = 5  # in an anonymised report, a value that fewer members hold could point to a person
@@ -57,6 +57,10 @@ def node_table(nodes: Any, known: pl.Series) -> NodeTable:
     frame = _as_text(nodes)
     if frame.width < 2:
         raise InputError("The node table needs a column of ids and at least one of names or attributes.")
+    if frame.columns[0] in known and frame.columns[0].lower() not in ID_HEADERS:
+        # A file with no header: what was taken for one is its first node.
+        frame = pl.concat([pl.DataFrame({cell: [cell] for cell in frame.columns}), frame])
+        frame.columns = [f"column {number + 1}" for number in range(frame.width)]
     headers = {header.strip().lower().replace("_", " "): header for header in frame.columns}
     ids = next((headers[header] for header in ID_HEADERS if header in headers), frame.columns[0])
     name = next((headers[header] for header in NAME_HEADERS if headers.get(header, ids) != ids), None)
@@ -89,7 +93,13 @@ def _as_text(nodes: Any) -> pl.DataFrame:
     try:
         if isinstance(nodes, str | PathLike):
             return pl.read_csv(Path(nodes).read_bytes(), infer_schema=False)
+        if hasattr(nodes, "iloc"):
+            from tracker.graph.edges import from_pandas_column
+
+            nodes = nodes.reset_index() if nodes.index.name not in (None, *nodes.columns) else nodes
+            nodes = [from_pandas_column(str(name), nodes[name]) for name in nodes.columns]
         frame = nodes.collect() if isinstance(nodes, pl.LazyFrame) else pl.DataFrame(nodes)
+        frame = frame.fill_nan(None)
         # pandas turns an integer column with a blank into floats, and 7.0 would match no node.
         whole = [column.name for column in frame if column.dtype.is_float() and (column % 1 == 0).all()]
         return frame.cast(dict.fromkeys(whole, pl.Int64)).cast(pl.String)

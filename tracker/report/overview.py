@@ -103,7 +103,7 @@ class Overview:
             .with_columns(
                 self.axis.column(),
                 self.clock.position(),
-                moved=pl.when(listed > 0).then(listed).otherwise(change),
+                moved=pl.when((listed > 0) & ~pl.col("kind").is_in(RESIZING)).then(listed).otherwise(change),
             )
             .with_columns(
                 weight=pl.col("moved")

@@ -34,4 +34,5 @@ def asset(name: str) -> str:
     """The text of a style sheet or script."""
     environment = templates()
     assert environment.loader is not None
-    return environment.loader.get_source(environment, name)[0]
+    # A browser hashes a script with plain line ends, whatever a checkout on Windows made of them.
+    return environment.loader.get_source(environment, name)[0].replace("\r\n", "\n")

@@ -127,7 +127,9 @@ def _happenings(overview: Overview) -> Sentence:
         return ["Changes will show once there is a second step."]
     kinds = dict(overview.events.filter(~pl.col("kind").is_in(RESIZING))["kind"].value_counts().rows())
     if not kinds:
-        return ["There was no split, merge, birth or death."]
+        # Small or young communities come and go with no event.
+        steady = overview.sizes.height == overview.catalogue.height * len(overview.axis)
+        return [f"No {'' if steady else 'established '}community split, merged, appeared or dissolved."]
     tally = [spelt(kinds[kind], kind) for kind in TURNING_POINTS if kind in kinds]
     return ["Along the way came ", *listing(tally), "."]
 
@@ -137,7 +139,7 @@ def _loyalty(overview: Overview) -> Sentence:
     if len(overview.clock) == 1:
         return []
     homes = overview.activity["homes"]
-    share = (homes == 1).sum() / max((homes > 0).sum(), 1)
+    share = int((homes == 1).sum()) / max(int((homes > 0).sum()), 1)
     return [
         "No node changed community."
         if share == 1

@@ -10,14 +10,19 @@ const DRAG = 8; // pixels that tell a drag from a click
 const bandTop = (band, column) => bands.tops[band * columnCount + column] / BOX_HEIGHT;
 const bandHeight = (band, column) => bands.heights[band * columnCount + column] / BOX_HEIGHT;
 const bandSize = (band, column) => bands.sizes[band * columnCount + column];
-const bandName = (id) => (id === NONE ? `${number(bands.folded)} other${bands.folded > 1 ? "s" : ""}` : community(id).name);
+const bandName = (id) =>
+  id === NONE ? `${number(bands.folded)} other${bands.folded > 1 ? "s" : ""}` : community(id).name;
 const drawnAs = (id) => (bandOf.has(id) ? id : NONE);
 
 /** The ids of the bands to keep bright, or null for all. */
 function focus() {
   if (state.community !== null) return new Set([drawnAs(state.community)]);
   if (state.node === null) return null;
-  return new Set(stays(state.node).filter(({ id }) => id !== NONE).map(({ id }) => drawnAs(id)));
+  return new Set(
+    stays(state.node)
+      .filter(({ id }) => id !== NONE)
+      .map(({ id }) => drawnAs(id)),
+  );
 }
 
 function placeMarks(width, height) {
@@ -27,7 +32,8 @@ function placeMarks(width, height) {
     if (!event.mark || event.column < state.from || event.column > state.to) continue;
     const x = clamp(scale(event.mark[0]) * width, 9, width - 9);
     const y = event.mark[1] * height;
-    if (marks.every((other) => Math.hypot(other.x - x, other.y - y) >= MARK_ROOM)) marks.push({ x, y, event });
+    if (marks.every((other) => Math.hypot(other.x - x, other.y - y) >= MARK_ROOM))
+      marks.push({ x, y, event });
     if (marks.length >= Math.min(MAX_MARKS, width / 25)) break;
   }
   return marks;
@@ -40,16 +46,21 @@ function fitLabel(band, first, x, text, pixels, { scale, width, height }) {
   for (let column = first; column <= state.to; column++) {
     top = Math.max(top, bandTop(band, column));
     bottom = Math.min(bottom, bandTop(band, column) + bandHeight(band, column));
-    const [end, next] = [columns.ends[column], columns.starts[column + 1]].map((place) => scale(place) * width);
+    const [end, next] = [columns.ends[column], columns.starts[column + 1]].map(
+      (place) => scale(place) * width,
+    );
     if (end >= right) break;
     if (next - end > 3) bottom = 0;
   }
-  return (bottom - top) * height >= pixels - 1 ? { x, y: ((top + bottom) / 2) * height, right, text, pixels } : null;
+  return (bottom - top) * height >= pixels - 1
+    ? { x, y: ((top + bottom) / 2) * height, right, text, pixels }
+    : null;
 }
 
 /** The first place where one of a band's names fits, clear of marks. */
 function placeLabel(band, texts, frame, marks) {
-  const clear = ({ x, y, right }) => !marks.some((mark) => Math.abs(mark.y - y) < 14 && mark.x > x - 12 && mark.x < right + 12);
+  const clear = ({ x, y, right }) =>
+    !marks.some((mark) => Math.abs(mark.y - y) < 14 && mark.x > x - 12 && mark.x < right + 12);
   for (let first = state.from; first <= state.to; first++) {
     if (bandHeight(band, first) * frame.height < LABEL_SIZES.at(-1) - 1) continue;
     const start = Math.max(frame.scale(columns.lefts[first]) * frame.width, 0);
@@ -69,7 +80,8 @@ function placeLabel(band, texts, frame, marks) {
 function portraits(id, band) {
   const sized = `${bandName(id)} · ${counted(bandSize(band, 0), "member")}`;
   const core = community(id).core.map(nodeName);
-  const some = (count) => `${sized}: ${core.slice(0, count).join(", ")}${count < bandSize(band, 0) ? "…" : ""}`;
+  const some = (count) =>
+    `${sized}: ${core.slice(0, count).join(", ")}${count < bandSize(band, 0) ? "…" : ""}`;
   return [...[5, 2].filter((count) => count <= core.length).map(some), sized];
 }
 
@@ -97,8 +109,9 @@ function drawAlluvial() {
   const bright = focus();
   const dim = (...ids) => bright !== null && !ids.some((id) => bright.has(Number(id)));
   byId("flows").setAttribute("viewBox", `${start * BOX_WIDTH} 0 ${extent * BOX_WIDTH} ${BOX_HEIGHT}`);
-  const lit = [...byId("shapes").querySelectorAll("path")].filter(({ dataset: { community: own, from, to } }) =>
-    own === undefined ? state.node === null && !dim(from, to) : !dim(own),
+  const lit = [...byId("shapes").querySelectorAll("path")].filter(
+    ({ dataset: { community: own, from, to } }) =>
+      own === undefined ? state.node === null && !dim(from, to) : !dim(own),
   );
   byId("veil").classList.toggle("drawn", bright !== null);
   show(byId("spotlight"), bright !== null && lit.map((shape) => shape.cloneNode()));
@@ -110,8 +123,10 @@ function drawAlluvial() {
   const labels = bands.communities.map((id, band) => {
     // Among many bands, the word "Community" on each would only be clutter.
     const brief = id === NONE ? "other" : tersely(id);
-    const texts = bands.communities.length > WORDY_BANDS && brief.startsWith("#") ? [brief] : [bandName(id), brief];
-    if (columnCount === 1) texts.unshift(...portraits(id, band));
+    const texts =
+      bands.communities.length > WORDY_BANDS && brief.startsWith("#") ? [brief] : [bandName(id), brief];
+    if (columnCount === 1)
+      texts.unshift(...portraits(id, band).filter((text) => textWidth(text, LABEL_SIZES[0]) < width - 16));
     const spot = placeLabel(band, texts, { scale: scaleOf(state), width, height }, marks);
     if (!spot) return null;
     const style = `left:${spot.x}px;top:${spot.y}px;font-size:${spot.pixels}px;color:${bands.inks[band]};--band:${community(id).colour}`;
@@ -139,14 +154,20 @@ function describeShape({ x }, { target }) {
   if (mark) return [mark.getAttribute("aria-label"), mark.dataset.when];
   const { start, extent } = scaleOf(state);
   const place = start + x * extent;
-  const gap = columns.gaps.find(([column]) => place > columns.ends[column] && place < columns.starts[column + 1]);
+  const gap = columns.gaps.find(
+    ([column]) => place > columns.ends[column] && place < columns.starts[column + 1],
+  );
   if (gap) return [`Quiet for ${gap[1]}`, `until ${columns.labels[gap[0] + 1]}`];
   const { community: own, from, to, nodes: moved } = target.dataset;
   const short = (id) => (Number(id) === NONE ? "other" : community(Number(id)).short);
   if (moved) return [`${counted(Number(moved), "node")} moved`, `${short(from)} → ${short(to)}`];
   if (own === undefined) return null;
   const column = columnAt(x);
-  return [bandName(Number(own)), counted(bandSize(bandOf.get(Number(own)), column), "member"), columns.labels[column]];
+  return [
+    bandName(Number(own)),
+    counted(bandSize(bandOf.get(Number(own)), column), "member"),
+    columns.labels[column],
+  ];
 }
 
 /** A click picks a band, and a drag with the mouse zooms. */

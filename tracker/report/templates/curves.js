@@ -10,7 +10,13 @@ const FIGURES = [
     format: (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`,
     about: "The share of nodes that changed community.",
   },
-  { key: "signal", title: "Signal strength", format: rounded, threshold: 1, about: "Above 1, groups stand out from chance." },
+  {
+    key: "signal",
+    title: "Signal strength",
+    format: rounded,
+    threshold: 1,
+    about: "Above 1, groups stand out from chance.",
+  },
   {
     key: "solver_residual",
     title: "Solver health",
@@ -22,16 +28,26 @@ const FIGURES = [
 ];
 
 function solverVerdict() {
-  const failed = data.curves.solver_status.slice(state.from, state.to + 1).filter((statuses) => statuses.includes("unconverged"));
-  return failed.length ? ["Check", `${counted(failed.length, "step")} did not converge`] : ["Good", "converged"];
+  const failed = data.curves.solver_status
+    .slice(state.from, state.to + 1)
+    .filter((statuses) => statuses.includes("unconverged"));
+  return failed.length
+    ? ["Check", `${counted(failed.length, "step")} did not converge`]
+    : ["Good", "converged"];
 }
 
 function figure({ key, title, about, verdict, ...options }) {
   const values = data.curves[key];
-  const known = values.slice(state.from, state.to + 1).filter((value) => value !== null).sort((a, b) => a - b);
+  const known = values
+    .slice(state.from, state.to + 1)
+    .filter((value) => value !== null)
+    .sort((a, b) => a - b);
   const caption = html("figcaption", {}, title);
   if (!known.length) return html("figure", {}, caption, html("p", {}, "Not recorded."));
-  const [value, remark] = verdict?.() ?? [options.format(known[known.length >> 1]), columnCount > 1 && "typical"];
+  const [value, remark] = verdict?.() ?? [
+    options.format(known[known.length >> 1]),
+    columnCount > 1 && "typical",
+  ];
   return html(
     "figure",
     {},

@@ -24,13 +24,19 @@ function show(parent, ...children) {
 }
 
 const glyph = (kind) =>
-  svg("svg", { class: "glyph", viewBox: "0 0 20 20", "aria-hidden": true }, svg("use", { href: `#glyph-${kind}` }));
+  svg(
+    "svg",
+    { class: "glyph", viewBox: "0 0 20 20", "aria-hidden": true },
+    svg("use", { href: `#glyph-${kind}` }),
+  );
 const swatch = (id) => html("i", { style: `background:${community(id).colour}` });
-const chip = (id) => html("button", { class: "chip", "data-select": id }, swatch(id), html("bdi", {}, community(id).short));
+const chip = (id) =>
+  html("button", { class: "chip", "data-select": id }, swatch(id), html("bdi", {}, community(id).short));
 const person = (node) => html("button", { class: "person", "data-node": node }, nodeName(node));
 const tersely = (id) => community(id).short.replace(/^Community (?=\d+$)/, "#");
 const spoken = (parts) => parts.map((part) => (typeof part === "string" ? part : chip(part)));
-const plainly = (parts) => parts.map((part) => (typeof part === "string" ? part : community(part).short)).join("");
+const plainly = (parts) =>
+  parts.map((part) => (typeof part === "string" ? part : community(part).short)).join("");
 
 const ruler = document.createElement("canvas").getContext("2d");
 const typeface = getComputedStyle(document.body).fontFamily;
@@ -66,7 +72,10 @@ function explain(element, describe) {
     const lines = describe(pointerIn(element, event), event);
     tip.hidden = !lines;
     if (!lines) return;
-    show(tip, lines.filter(Boolean).map((line) => html("div", {}, line)));
+    show(
+      tip,
+      lines.filter(Boolean).map((line) => html("div", {}, line)),
+    );
     tip.style.left = `${clamp(event.clientX + 14, 4, innerWidth - tip.offsetWidth - 20)}px`;
     tip.style.top = `${Math.max(event.clientY - tip.offsetHeight - 10, 4)}px`;
   });
@@ -92,7 +101,11 @@ function unfolding(items, first, render) {
   const list = html("div");
   const grow = (count) => {
     const rest = items.length - count;
-    const more = html("button", { class: "action", onclick: () => grow(count + 100) }, `${number(rest)} more`);
+    const more = html(
+      "button",
+      { class: "action", onclick: () => grow(count + 100) },
+      `${number(rest)} more`,
+    );
     show(list, items.slice(0, count).map(render), rest > 0 && more);
   };
   grow(items.length <= first + 2 ? items.length : first);

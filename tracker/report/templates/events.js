@@ -40,19 +40,24 @@ function startEvents(card) {
     show(byId("event-rows"), rows.slice(0, table.limit).map(eventRow));
     const all = counted(events.length, "event");
     const zoomed = inRange.length < events.length ? `, in ${period(state.from, state.to)}` : "";
-    byId("event-count").textContent = rows.length < events.length ? `${number(rows.length)} of ${all}${zoomed}` : all;
+    byId("event-count").textContent =
+      rows.length < events.length ? `${number(rows.length)} of ${all}${zoomed}` : all;
     more.hidden = rows.length <= table.limit;
     more.textContent = `${number(rows.length - table.limit)} more`;
     for (const button of byId("event-kinds").children) button.ariaPressed = button.value === table.kind;
     for (const header of headers) {
-      header.ariaSort = header.dataset.sort !== table.sort ? null : table.direction > 0 ? "ascending" : "descending";
+      header.ariaSort =
+        header.dataset.sort !== table.sort ? null : table.direction > 0 ? "ascending" : "descending";
     }
   };
   const change = (changes) => draw(Object.assign(table, changes));
 
   const kinds = [...new Set(events.map(({ kind }) => kind))].sort();
   const toggle = (kind) => () => change({ kind: table.kind === kind ? null : kind });
-  show(byId("event-kinds"), kinds.map((kind) => html("button", { class: "action", value: kind, onclick: toggle(kind) }, kind)));
+  show(
+    byId("event-kinds"),
+    kinds.map((kind) => html("button", { class: "action", value: kind, onclick: toggle(kind) }, kind)),
+  );
   for (const header of headers) {
     const { sort } = header.dataset;
     const usual = header.classList.contains("number") ? -1 : 1;

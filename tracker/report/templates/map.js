@@ -17,7 +17,9 @@ function dotsAt(column) {
 /** The dot with the most of `dots` around it, judged on a few dozen of them. */
 function heartOf(dots) {
   const some = dots.filter((_, i) => i % Math.ceil(dots.length / 60) === 0);
-  const crowding = some.map((dot) => some.reduce((sum, { x, y }) => sum + 1 / (0.05 + Math.hypot(x - dot.x, y - dot.y)), 0));
+  const crowding = some.map((dot) =>
+    some.reduce((sum, { x, y }) => sum + 1 / (0.05 + Math.hypot(x - dot.x, y - dot.y)), 0),
+  );
   return some[crowding.indexOf(Math.max(...crowding))];
 }
 
@@ -25,14 +27,23 @@ function heartOf(dots) {
 function labelMap(context, dots, width) {
   const groups = new Map();
   for (const dot of dots) groups.get(dot.id)?.push(dot) ?? groups.set(dot.id, [dot]);
-  const wanted = [...groups].filter(([id]) => (state.community === null ? id !== NONE && bandOf.has(id) : id === state.community));
+  const wanted = [...groups].filter(([id]) =>
+    state.community === null ? id !== NONE && bandOf.has(id) : id === state.community,
+  );
   const placed = [];
-  Object.assign(context, { globalAlpha: 1, font: `600 11.5px ${typeface}`, textAlign: "center", lineWidth: 1.2 });
+  Object.assign(context, {
+    globalAlpha: 1,
+    font: `600 11.5px ${typeface}`,
+    textAlign: "center",
+    lineWidth: 1.2,
+  });
   for (const [id, members] of wanted.sort((a, b) => b[1].length - a[1].length).slice(0, MAP_LABELS)) {
     const { left, top } = heartOf(members);
     const half = textWidth(tersely(id), 11.5) / 2 + 5;
     const x = clamp(left, half, width - half);
-    const free = (y) => y > 13 && !placed.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 19);
+    const free = (y) =>
+      y > 13 &&
+      !placed.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 19);
     const y = [top - 17, top + 25].find(free);
     if (y === undefined) continue;
     placed.push({ x, y, half });

@@ -2,8 +2,14 @@
 
 const NAMES_SHOWN = 6;
 const section = (title, ...content) => content.flat().some(Boolean) && [html("h4", {}, title), content];
-const line = (left, right) => html("div", { class: "line" }, html("span", {}, left), html("small", {}, right));
-const back = () => html("button", { class: "back", onclick: () => update({ community: null, node: null }) }, "← All communities");
+const line = (left, right) =>
+  html("div", { class: "line" }, html("span", {}, left), html("small", {}, right));
+const back = () =>
+  html(
+    "button",
+    { class: "back", onclick: () => update({ community: null, node: null }) },
+    "← All communities",
+  );
 
 function listing() {
   const entries = data.communities.map(({ id }) => ({ ...community(id), size: series(id, "size") }));
@@ -12,15 +18,27 @@ function listing() {
       "button",
       { class: "entry", "data-select": id },
       swatch(id),
-      html("span", {}, html("b", {}, name), core.length && html("small", {}, core.slice(0, 4).map(nodeName).join(", "))),
-      columnCount > 1 && spark(size.map((value) => value || null), { colour, top: peak, bridge: true }),
+      html(
+        "span",
+        {},
+        html("b", {}, name),
+        core.length && html("small", {}, core.slice(0, 4).map(nodeName).join(", ")),
+      ),
+      columnCount > 1 &&
+        spark(
+          size.map((value) => value || null),
+          { colour, top: peak, bridge: true },
+        ),
       html("span", {}, number(size[lastColumn] || peak)),
     );
-  const living = entries.filter(({ size }) => size[lastColumn]).sort((a, b) => b.size[lastColumn] - a.size[lastColumn]);
+  const living = entries
+    .filter(({ size }) => size[lastColumn])
+    .sort((a, b) => b.size[lastColumn] - a.size[lastColumn]);
   const gone = entries.filter(({ size }) => !size[lastColumn]);
   const first = innerWidth > 900 ? 30 : 8;
   return [
-    living.length && section(columnCount > 1 ? "At the end, by size" : "By size", unfolding(living, first, entry)),
+    living.length &&
+      section(columnCount > 1 ? "At the end, by size" : "By size", unfolding(living, first, entry)),
     gone.length && section("Gone, with their largest size", unfolding(gone, first / 2, entry)),
   ];
 }
@@ -34,8 +52,12 @@ function relatives(id) {
     const kin = own ? event.others : event.others.includes(id) ? [event.community] : [];
     const [list, verb] =
       event.kind === "split"
-        ? own ? [heirs, "gave rise to "] : [ancestors, "split from "]
-        : own ? [ancestors, "absorbed "] : [heirs, "merged into "];
+        ? own
+          ? [heirs, "gave rise to "]
+          : [ancestors, "split from "]
+        : own
+          ? [ancestors, "absorbed "]
+          : [heirs, "merged into "];
     list.push(...kin.map((other) => line([verb, chip(other)], event.when)));
   }
   return [ancestors, heirs];
@@ -71,7 +93,9 @@ function people(caption, members, total) {
 function comingsAndGoings(id) {
   const counts = { joined: series(id, "joined"), left: series(id, "left") };
   const named = nodes.ids && movers(id);
-  const busy = range(state.from, state.to + 1).filter((column) => counts.joined[column] + counts.left[column]);
+  const busy = range(state.from, state.to + 1).filter(
+    (column) => counts.joined[column] + counts.left[column],
+  );
   const record = (column) =>
     html(
       "div",
@@ -81,16 +105,23 @@ function comingsAndGoings(id) {
         people(`${number(count[column])} ${verb}`, named ? named[column][verb] : [], count[column]),
       ),
     );
-  return busy.length ? unfolding(busy.reverse(), 6, record) : html("p", { class: "quiet" }, "Nobody in this period.");
+  return busy.length
+    ? unfolding(busy.reverse(), 6, record)
+    : html("p", { class: "quiet" }, "Nobody in this period.");
 }
 
 function communityDetails(id) {
   const { name, attribute, colour, core, peak, life } = community(id);
   const title = [back(), html("h3", { class: "chip" }, swatch(id), name)];
-  if (!life) return [title, html("p", { class: "quiet" }, "This community is too small to be among those listed.")];
+  if (!life)
+    return [title, html("p", { class: "quiet" }, "This community is too small to be among those listed.")];
   const size = series(id, "size");
-  const now = size[lastColumn] ? `${counted(size[lastColumn], "member")}${columnCount > 1 ? " at the end" : ""}` : "Gone";
-  const [ancestors, heirs] = relatives(id).map((kin) => (kin.length ? unfolding(kin, 4, (row) => row) : null));
+  const now = size[lastColumn]
+    ? `${counted(size[lastColumn], "member")}${columnCount > 1 ? " at the end" : ""}`
+    : "Gone";
+  const [ancestors, heirs] = relatives(id).map((kin) =>
+    kin.length ? unfolding(kin, 4, (row) => row) : null,
+  );
   const none = (text) => columnCount > 1 && html("p", { class: "quiet" }, text);
   return [
     title,
@@ -117,24 +148,41 @@ function nodeDetails(node) {
   }
   const strip = path.map(({ id, from, to }) => {
     const [left, right] = [columns.starts[from], columns.ends[to]];
-    return html("i", { style: `left:${left * 100}%;width:${(right - left) * 100}%;background:${community(id).colour}` });
+    return html("i", {
+      style: `left:${left * 100}%;width:${(right - left) * 100}%;background:${community(id).colour}`,
+    });
   });
   const stay = ({ id, from, to }) => {
     const known = confidence.slice(from, to + 1).filter((value) => value !== null);
     const mean = known.length && sureness(Math.round(known.reduce((a, b) => a + b) / known.length));
     return html("div", { class: "record" }, line(chip(id), mean), html("small", {}, period(from, to)));
   };
-  const facts = [["id", nodes.names?.[node] && nodes.ids[node]], ...nodes.attributes.map(([key, values]) => [key, values[node]])];
+  const facts = [
+    ["id", nodes.names?.[node] && nodes.ids[node]],
+    ...nodes.attributes.map(([key, values]) => [key, values[node]]),
+  ];
   return [
     back(),
     html("h3", {}, nodeName(node)),
-    html("p", { class: "quiet" }, facts.filter(([, value]) => value).map((fact) => fact.join(": ")).join(" · ")),
+    html(
+      "p",
+      { class: "quiet" },
+      facts
+        .filter(([, value]) => value)
+        .map((fact) => fact.join(": "))
+        .join(" · "),
+    ),
     path.length
       ? section("Path", html("div", { class: "strip" }, strip), unfolding(path, 5, stay))
       : section("Path", html("p", {}, "In no community at any step drawn.")),
     confidence.some((value) => value !== null) &&
       section("Confidence", curve(confidence, { colour: "#57534c", top: 100, format: sureness })),
-    !sampled && html("p", { class: "note" }, "This node is outside the sample, so its confidence is the mean for each community."),
+    !sampled &&
+      html(
+        "p",
+        { class: "note" },
+        "This node is outside the sample, so its confidence is the mean for each community.",
+      ),
   ];
 }
 

@@ -11,7 +11,10 @@ function rasterOrder() {
     for (const { id, from, to } of path) lengths.set(id, (lengths.get(id) ?? 0) + to - from + 1);
     const [home = NONE, second = home] = [...lengths.keys()].sort((a, b) => lengths.get(b) - lengths.get(a));
     const [arrived, moved] = [path[0]?.from ?? 0, path[1]?.from ?? 0];
-    return { node, key: [rank(home), rank(second), rank(path[0]?.id ?? NONE), arrived, moved, -(path.at(-1)?.to ?? 0)] };
+    return {
+      node,
+      key: [rank(home), rank(second), rank(path[0]?.id ?? NONE), arrived, moved, -(path.at(-1)?.to ?? 0)],
+    };
   });
   keyed.sort((a, b) => a.key.map((value, i) => value - b.key[i]).find(Boolean) ?? 0);
   return keyed.map(({ node }) => node);
@@ -19,13 +22,19 @@ function rasterOrder() {
 
 /** As many rows as there are pixels: of the chosen community's members, or else of all. */
 function visibleRows(order, pixels) {
-  const members = order.filter((node) => state.community === null || stays(node).some(({ id }) => id === state.community));
+  const members = order.filter(
+    (node) => state.community === null || stays(node).some(({ id }) => id === state.community),
+  );
   const spacing = Math.max(members.length / pixels, 1);
   const rows = range(0, Math.min(members.length, pixels)).map((row) => members[Math.floor(row * spacing)]);
   const chosen = members.indexOf(state.node);
   if (chosen >= 0 && spacing > 1) rows[Math.floor(chosen / spacing)] = state.node;
-  const whose = state.community === null ? "" : `Only nodes that were ever in ${community(state.community).short}. `;
-  const thinned = rows.length < members.length ? `There is room for ${number(rows.length)} rows, spread evenly over ${number(members.length)}.` : "";
+  const whose =
+    state.community === null ? "" : `Only nodes that were ever in ${community(state.community).short}. `;
+  const thinned =
+    rows.length < members.length
+      ? `There is room for ${number(rows.length)} rows, spread evenly over ${number(members.length)}.`
+      : "";
   byId("raster-note").textContent = whose + thinned;
   return rows;
 }
@@ -68,7 +77,8 @@ function startRaster(plot) {
       context.drawImage(image, column, 0, 1, image.height, left, 0, right - left, height);
     }
     const row = rows.indexOf(state.node);
-    if (row >= 0) context.strokeRect(0.5, (row * height) / rows.length - 1, width - 1, height / rows.length + 2);
+    if (row >= 0)
+      context.strokeRect(0.5, (row * height) / rows.length - 1, width - 1, height / rows.length + 2);
     show(byId("raster-overlay"), gapVeils(width));
     drawAxis(byId("raster-axis"));
   });

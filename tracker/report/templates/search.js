@@ -1,7 +1,11 @@
 // Finding a node by its id or name.
 
 const MAX_MATCHES = 8;
-const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const folded = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
 
 function startSearch(input, list) {
   let texts = null;
@@ -19,8 +23,16 @@ function startSearch(input, list) {
     return [...new Set([exact, equal, starting, containing].flatMap((found) => found.slice(0, MAX_MATCHES)))];
   };
   const match = (node) =>
-    html("button", { "data-node": node }, nodeName(node), nodes.names?.[node] && html("small", {}, ` ${nodes.ids[node]}`));
-  const nothing = nodes.count < data.allNodes ? `No match among the ${number(nodes.count)} most active nodes.` : "No such node.";
+    html(
+      "button",
+      { "data-node": node },
+      nodeName(node),
+      nodes.names?.[node] && html("small", {}, ` ${nodes.ids[node]}`),
+    );
+  const nothing =
+    nodes.count < data.allNodes
+      ? `No match among the ${number(nodes.count)} most active nodes.`
+      : "No such node.";
 
   input.oninput = input.onfocus = () => {
     const query = input.value.trim();

@@ -11,7 +11,9 @@ function revealPanel() {
 addEventListener("click", ({ target }) => {
   const { select, node } = target.closest?.("[data-select], [data-node]")?.dataset ?? {};
   if (!byId("panel") || (select ?? node) === undefined) return;
-  update(node === undefined ? { community: Number(select), node: null } : { community: null, node: Number(node) });
+  update(
+    node === undefined ? { community: Number(select), node: null } : { community: null, node: Number(node) },
+  );
   revealPanel();
 });
 addEventListener("keydown", ({ key }) => key === "Escape" && update({ community: null, node: null }));

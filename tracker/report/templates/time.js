@@ -18,13 +18,17 @@ function columnAt(share, span = state) {
 }
 
 const middleOf = (column) => (columns.starts[column] + columns.ends[column]) / 2;
-const period = (from, to) => (from === to ? columns.labels[from] : `${columns.labels[from]} – ${columns.labels[to]}`);
+const period = (from, to) =>
+  from === to ? columns.labels[from] : `${columns.labels[from]} – ${columns.labels[to]}`;
 
 /** The least round ticks that have `room` between them: every hour, or else every second hour, and so on. */
 function roundTicks(shown, place, room) {
   let ticks = shown;
   for (let roundness = 1; ; roundness++) {
-    const spacings = ticks.slice(1).map((column, i) => place(column) - place(ticks[i])).sort((a, b) => a - b);
+    const spacings = ticks
+      .slice(1)
+      .map((column, i) => place(column) - place(ticks[i]))
+      .sort((a, b) => a - b);
     const rounder = shown.filter((column) => columns.ticks[column][2] >= roundness);
     if (rounder.length < 3 || spacings[spacings.length >> 2] >= room) return ticks;
     ticks = rounder;
@@ -46,7 +50,11 @@ function drawAxis(axis) {
     return left + length + 6;
   };
   let [next, minorEnd, majorEnd, major, last] = [0, 0, 0, "", ""];
-  for (let rest = roundTicks(shown, place, room); rest.length; rest = rest.filter((column) => place(column) >= next)) {
+  for (
+    let rest = roundTicks(shown, place, room);
+    rest.length;
+    rest = rest.filter((column) => place(column) >= next)
+  ) {
     const [column] = rest;
     const [minor, above] = columns.ticks[column];
     const x = place(column);
@@ -100,7 +108,8 @@ function spark(values, { colour, top, span = whole, threshold = null, bridge = f
     { class: "spark", viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true },
     svg("path", { d: area, fill: colour, "fill-opacity": 0.16 }),
     svg("path", { d: line, fill: "none", stroke: colour, "stroke-width": 1.5 }),
-    threshold !== null && svg("path", { d: `M0 ${y(threshold)}H1000`, stroke: "#1c1b19", "stroke-dasharray": "2 4" }),
+    threshold !== null &&
+      svg("path", { d: `M0 ${y(threshold)}H1000`, stroke: "#1c1b19", "stroke-dasharray": "2 4" }),
   );
 }
 
@@ -109,7 +118,12 @@ function curve(values, { format, span = whole, detail = () => "", ...options }) 
   if (columnCount < 2) return null;
   const known = values.slice(span.from, span.to + 1).filter((value) => value !== null);
   const top = options.top ?? Math.max(0, options.threshold ?? 0, ...known);
-  const chart = html("div", { class: "curve" }, html("small", {}, format(top)), spark(values, { ...options, span, top }));
+  const chart = html(
+    "div",
+    { class: "curve" },
+    html("small", {}, format(top)),
+    spark(values, { ...options, span, top }),
+  );
   explain(chart, ({ x }) => {
     const column = columnAt(x, span);
     return values[column] === null ? null : [format(values[column]), detail(column), columns.labels[column]];
