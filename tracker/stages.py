@@ -64,14 +64,13 @@ def _advance(state: State, arrival: Arrival) -> Result:
     embedding, figures = embed(memory, state.embedding, state.settings.seed, count, state.settings.device)
     state, structure = _partition(replace(state, embedding=embedding), snapshot, evidence, elapsed)
     state = replace(state, tuning=state.tuning.with_activity(snapshot.degrees(), elapsed))
-    solid = structure.solid if structure.count else np.zeros(0, bool)
-    result = _follow(state, solid, snapshot, arrival.features)
+    result = _follow(state, structure.density, snapshot, arrival.features)
     return Result(result.state, result.events, figures | result.figures, decay, state.lineage)
 
 
 def refine_alone(state: State, snapshot: Csr, features: Any) -> Result:
     """Take in features that came with no new edges."""
-    return _follow(state, np.zeros(state.partition.beliefs.count, bool), snapshot, features)
+    return _follow(state, np.zeros(state.partition.beliefs.count), snapshot, features)
 
 
 def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) -> State:
@@ -130,6 +129,11 @@ def _partition(state: State, snapshot: Csr, evidence: Csr, elapsed: float) -> tu
     else:
         beliefs = reconcile(beliefs, labels, structure, state.memory)
     labels, confidence = beliefs.verdict(structure.labels)
+    if tuning.unruly and structure.count > 1:
+        # Beliefs take edges to be independent. Where they are not, the memory has the last word.
+        moved = structure.model.moved(structure.nodes, labels, structure.count)
+        labels = keep_all(moved, labels, structure.count)
+        confidence = beliefs.chance_of(labels)
     return replace(state, partition=Partition(labels, confidence, beliefs, vectors), tuning=tuning), structure
 
 
@@ -138,11 +142,11 @@ def _is_lone_community(state: State, snapshot: Csr) -> bool:
     active = np.count_nonzero(snapshot.degrees())
     clique = 2 * snapshot.edges >= CLIQUE * active * (active - 1)
     roster = state.lineage.roster
-    known = np.count_nonzero(roster.announced & (roster.maturity >= 1) & ~roster.dead(state.tuning.trust))
+    known = np.count_nonzero(roster.announced & roster.mature & ~roster.dead(state.tuning.trust))
     return bool(clique or 1 <= known <= 2)
 
 
-def _follow(state: State, solid: np.ndarray, snapshot: Csr, features: Any) -> Result:
+def _follow(state: State, density: np.ndarray, snapshot: Csr, features: Any) -> Result:
     """Give the communities their ids, refine if asked, and tell what happened."""
     labels, confidence = state.partition.labels, state.partition.confidence
     naming = state.lineage.name(state.nodes, labels)
@@ -150,7 +154,7 @@ def _follow(state: State, solid: np.ndarray, snapshot: Csr, features: Any) -> Re
     if state.settings.refine:
         state, labels, confidence, figures = _refined(state, naming.ids, snapshot, features)
     shares = state.partition.beliefs.shares
-    lineage, events = state.lineage.advance(state.nodes, labels, naming, confidence, solid, shares)
+    lineage, events = state.lineage.advance(state.nodes, labels, naming, confidence, density, shares)
     return Result(replace(state, lineage=lineage, confidence=confidence), events, figures)
 
 

@@ -11,11 +11,13 @@ from tracker.graph.csr import Csr, allocate
 FORGOTTEN = 0.1
 
 
+# A pair that has already met counts for less, or a few inseparable pairs would outweigh their groups.
+HABIT = np.float32(0.3)
 EVERYWHERE = np.empty(0, np.float32)
 
 
 def remember(memory: Csr, snapshot: Csr, decay: float, node_decays: np.ndarray = EVERYWHERE) -> Csr:
-    """decay * memory + snapshot, less the old edges that have faded away.
+    """decay * memory + snapshot, less the old edges that have faded away. Repeats add ever less.
 
     Where `node_decays` are given, an edge takes the smaller of its ends' instead.
     """
@@ -61,7 +63,7 @@ def _add(
                 weight += decay * old_weights[old]
                 old += 1
             if right <= left:
-                weight += new_weights[new]
+                weight += new_weights[new] / (np.float32(1) + weight * HABIT)
                 new += 1
             if right <= left or weight >= FORGOTTEN:
                 if writing:

@@ -15,6 +15,9 @@ from tracker.lineage.roster import Roster
 
 # A community has events once it is solid and has this many members, or this share of all nodes.
 MIN_MEMBERS, MIN_SHARE = 5, 0.05
+# A sparse one could be chance: unless it has this many edges a member, or this share of the typical
+# member's community, it must first last some steps.
+DENSE, SIZEABLE, PROBATION = 2.0, 0.25, 2
 # It is mature once its members are this sure on average, or after this many steps. Until then, its
 # splits and merges only correct a first guess.
 SURE, MATURING_STEPS = 0.9, 3
@@ -91,11 +94,11 @@ class Lineage:
         labels: np.ndarray,
         naming: Naming,
         confidence: np.ndarray,
-        solid: np.ndarray,
+        density: np.ndarray,
         shares: np.ndarray,
     ) -> tuple[Lineage, list[Event]]:
-        """The lineage after a step, and its events. `solid` and `shares` describe each community."""
-        change = _Change(self, labels, naming, confidence, solid)
+        """The lineage after a step, and its events. Each community has a `density`, its inner weight a member, and a share."""
+        change = _Change(self, labels, naming, confidence, density)
         events = change.arrivals() + change.departures()
         roster = change.roster
         for event in events:
@@ -103,7 +106,8 @@ class Lineage:
             roster.baseline[touched] = roster.peak[touched] = change.sizes[touched]
             roster.usual[touched] = shares[touched]
         events += change.resizes()
-        roster.maturity[:] = np.where(change.mean_confidence >= SURE, 1, roster.maturity + 1 / MATURING_STEPS + 1e-9)
+        roster.age[:] += 1
+        roster.mature[:] |= (change.mean_confidence >= SURE) | (roster.age >= MATURING_STEPS)
         roster.usual[roster.usual == 0] = shares[roster.usual == 0]
 
         archive = self.archive.without(naming.ids[naming.revived]) if naming.revived.any() else self.archive
@@ -121,7 +125,7 @@ class _Change:
     """The flows between two steps' communities, read as events. It fills in the new roster."""
 
     def __init__(
-        self, before: Lineage, labels: np.ndarray, naming: Naming, confidence: np.ndarray, solid: np.ndarray
+        self, before: Lineage, labels: np.ndarray, naming: Naming, confidence: np.ndarray, density: np.ndarray
     ) -> None:
         self.before, self.labels, self.naming = before, labels, naming
         old_count, count = len(before.roster.ids), len(naming.ids)
@@ -134,9 +138,12 @@ class _Change:
         self.heirs[naming.forebears] = np.arange(count)
         self.heirs[-1] = -1
         self.ended = self.heirs[:-1] < 0
-        self.newsworthy = before.roster.announced & (before.roster.maturity >= 1)
-        self.notable = solid & (self.sizes >= min(MIN_MEMBERS, MIN_SHARE * len(labels)))
+        self.newsworthy = before.roster.announced & before.roster.mature
         self.roster = replace(before.roster.continued(naming.forebears), ids=naming.ids)
+        typical = np.square(self.sizes).sum() / max(self.sizes.sum(), 1)
+        evident = (density >= DENSE) | (self.sizes >= SIZEABLE * typical) | (self.roster.age >= PROBATION)
+        evident |= not old_count  # a later birth of what was there from the start would be false
+        self.notable = (density >= 1) & (self.sizes >= min(MIN_MEMBERS, MIN_SHARE * len(labels))) & evident
 
     def arrivals(self) -> list[Event]:
         """Births, revivals and splits."""
@@ -146,6 +153,8 @@ class _Change:
         self.roster.announced[arrived] = True
         old, new, shared = overlaps(np.where(self.before.tenure >= TENURE, self.before.labels, -1), self.labels)
         parents, brought = main_flows(new, old, shared, len(self.sizes))
+        unripe = (self.before.roster.announced & ~self.newsworthy)[old]
+        corrected = 2 * np.bincount(new, shared * unripe, len(self.sizes)) > self.sizes
         members = _rows_by_label(self.labels, arrived)
         events, offspring = [], defaultdict(list)
         for label in arrived.tolist():
@@ -155,7 +164,7 @@ class _Change:
                 offspring[parent].append(label)
             if self.naming.revived[label]:
                 events.append(Event("revival", id_, [], 0, size, members[label]))
-            elif not split:
+            elif not split and not corrected[label]:
                 events.append(Event("birth", id_, [], 0, size, members[label]))
         for parent, labels in offspring.items():
             moved = np.concatenate([members[label] for label in labels])
@@ -193,7 +202,7 @@ class _Change:
         roster.peak[:] = np.maximum(sizes, roster.peak * RECENT**0.25)
         noise = np.sqrt(roster.churn + sizes * (1 - self.mean_confidence))
         least = np.maximum(np.maximum(RESIZE * roster.baseline, MIN_RESIZE), RESIZE_DEVIATIONS * noise)
-        watched = roster.announced & (roster.maturity >= 1) & (roster.baseline > 0)
+        watched = roster.announced & roster.mature & (roster.baseline > 0)
         resized = np.flatnonzero(watched & (np.abs(sizes - roster.baseline) >= least))
         events = []
         if len(resized):

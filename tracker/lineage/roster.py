@@ -23,7 +23,8 @@ class Roster:
 
     ids: np.ndarray
     announced: np.ndarray  # large and solid enough to have events
-    maturity: np.ndarray  # from 1 on, a change in it is news and no longer a correction
+    mature: np.ndarray  # a change in it is news, and no longer a correction
+    age: np.ndarray  # in steps
     baseline: np.ndarray  # its size at its last event
     peak: np.ndarray  # its recent largest size
     churn: np.ndarray  # recent comings that goings made up for
@@ -34,7 +35,7 @@ class Roster:
 
     @classmethod
     def blank(cls, count: int = 0) -> Roster:
-        return cls(np.full(count, -1), np.zeros(count, bool), *np.zeros((8, count)))
+        return cls(np.full(count, -1), *np.zeros((2, count), bool), *np.zeros((8, count)))
 
     def continued(self, forebears: np.ndarray) -> Roster:
         """A copy in the order of `forebears`, with a blank entry where that is -1."""

@@ -52,8 +52,15 @@ class Beliefs:
         best, confidence = self.best(proposed)
         labels = keep_all(np.where(proposed < 0, proposed, best), proposed, self.count)
         overruled = np.flatnonzero(labels != best)
-        confidence[overruled] = (1 - confidence[overruled]) * (labels[overruled] >= 0)
+        confidence[overruled] = Beliefs(self.rows[overruled], self.shares).chance_of(labels[overruled])
         return labels, confidence
+
+    def chance_of(self, labels: np.ndarray) -> np.ndarray:
+        """The probability of each node's label, and 0 for -1."""
+        excess = self.rows[:, KEPT:]
+        listed = (excess * (self.rows[:, :KEPT] == labels[:, None])).sum(axis=1)
+        spread = np.maximum(1 - excess.sum(axis=1), 0) * self.shares[labels] if self.count else listed
+        return np.minimum(listed + spread, 1) * (labels >= 0)
 
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
         """Each node's few likeliest communities, best first and -1 for none, and their probabilities."""

@@ -11,12 +11,14 @@ ROWS_PER_CENTRE = 400
 MAX_ROUNDS = 25
 # Greedy k-means++: each new centre is the best of this many draws.
 DRAWS = 3
+# The squares of shorter rows underflow in float32.
+SHORTEST_ROW = 1e-16
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Rows scaled to length one, which removes the effect of degree. Zero rows stay zero."""
+    """Rows scaled to length one, which removes the effect of degree. Rows next to zero stay there."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return vectors / np.maximum(lengths, 1e-30)[:, None]
+    return vectors / np.maximum(lengths, SHORTEST_ROW)[:, None]
 
 
 def kmeans(points: np.ndarray, count: int, *, seed: int = 0, restarts: int = 4) -> np.ndarray:

@@ -23,6 +23,8 @@ from tracker.graph.csr import Csr, offsets_of
 LABEL_COST = 0.5
 # Labels fitted to the edges overstate how cohesive they are, which would tip close calls to a merge.
 ODDS_DISCOUNT = 0.7
+# A split or a merge must gain this many nats, and this many deviations of the noise that repeats add.
+MARGIN, MARGIN_DEVIATIONS = 2.0, 1.5
 MAX_PASSES = 8
 COHESION_RANGE = (0.05, 0.97)
 
@@ -60,13 +62,27 @@ class Units(NamedTuple):
 class Likelihood(NamedTuple):
     reach: float  # odds * total volume
     label_cost: float = LABEL_COST
+    wobble: float = 0.0
 
     @classmethod
-    def of(cls, communities: Units, volume: float | None = None) -> Likelihood:
-        """The model fitted to these communities, in a graph of their volume unless another is given."""
+    def of(cls, communities: Units, volume: float, repeats: float) -> Likelihood:
+        """The model fitted to these communities, in a graph of this volume.
+
+        `repeats` is the weight at which the average unit of weight sits, and at least 1. Repeated
+        edges are not independent: they make scores noisier and communities look tighter.
+        """
         cohesion = communities.cohesion()
-        total = communities.volumes.sum() if volume is None else volume
-        return cls(ODDS_DISCOUNT * cohesion / (1 - cohesion) * float(total))
+        odds = ODDS_DISCOUNT / math.sqrt(repeats) * cohesion / (1 - cohesion)
+        return cls(odds * float(volume), wobble=MARGIN_DEVIATIONS * math.sqrt(repeats - 1))
+
+    def total(self, communities: Units) -> float:
+        """The log likelihood of a whole partition, which can be compared between models."""
+        volume = communities.volumes.sum()
+        return float(self.scores(communities).sum() - volume / 2 * math.log1p(self.reach / volume))
+
+    def margins(self, units: Units) -> np.ndarray:
+        """What a split or a merge of each unit must gain, so that a close call does not flip back and forth."""
+        return MARGIN + self.wobble * np.sqrt(units.inside / 2)
 
     def scores(self, units: Units) -> np.ndarray:
         """Each unit's score as a community of its own."""
@@ -78,22 +94,21 @@ class Likelihood(NamedTuple):
         units: Units,
         labels: np.ndarray,
         count: int,
-        margin: float = 0,
-        movable: np.ndarray | None = None,
+        wary: bool = False, movable: np.ndarray | None = None,
     ) -> np.ndarray:
         """Labels after each unit has joined its best neighbouring community, gaining over `margin`."""
         labels = labels.astype(np.int32)
         waiting = np.ones(len(labels), bool) if movable is None else movable.copy()
         totals = np.array(units.grouped(labels, count)[1:])
-        _move(*units.graph, *units[1:], totals, *self, float(margin), waiting, labels)
+        _move(*units.graph, *units[1:], totals, self.reach, self.label_cost, self.margins(units) * wary, waiting, labels)
         return labels
 
-    def merged(self, units: Units, margin: float = 0) -> np.ndarray:
+    def merged(self, units: Units, wary: bool = False) -> np.ndarray:
         """A dense label for each unit, after every merge that gains over `margin`."""
         labels = np.arange(len(units.sizes), dtype=np.int32)
         while True:
             count = len(units.sizes)
-            joined, left = compact(self.moved(units, np.arange(count), count, margin))
+            joined, left = compact(self.moved(units, np.arange(count), count, wary))
             if left == count:
                 return labels
             labels, units = joined[labels], units.grouped(joined, left)
@@ -171,7 +186,7 @@ def _move(
     totals: np.ndarray,
     reach: float,
     label_cost: float,
-    margin: float,
+    margins: np.ndarray,
     waiting: np.ndarray,
     labels: np.ndarray,
 ) -> None:
@@ -196,7 +211,7 @@ def _move(
             without = _score(
                 totals[0, home] - lost, totals[1, home] - volume, totals[2, home] - size, reach, label_cost
             )
-            best, target, gained, joined = scores[home] - without + margin + 1e-6, home, 0.0, 0.0
+            best, target, gained, joined = scores[home] - without + margins[unit] + 1e-6, home, 0.0, 0.0
             for place in range(count):
                 label = touched[place]
                 brought, links[label] = own + 2 * links[label], 0

@@ -31,13 +31,13 @@ def believe(
     prior is tempered and `graph` holds the remembered edges too, so the past is read again.
     """
     fitted = tuning
-    for _ in range(MAX_FITS if tuning.trust > 0.5 else 1):
+    for _ in range(1 if tuning.unruly else MAX_FITS):
         used = fitted
         lasting = used.persistence**elapsed
         evidence = Evidence(
             graph, volumes, used.cohesion, before.aged(lasting), max(used.trust, MIN_PRIOR_POWER)
         )
-        after = evidence.propagate(before if used.trust < 0.5 else None)
+        after = evidence.propagate(before if used.unruly else None)
         cohesion = fit_cohesion(*evidence.edge_odds(after), used.cohesion)
         fitted = tuning.with_persistence(evidence.surprises(after), lasting, elapsed)
         fitted = replace(fitted, cohesion=used.cohesion + elapsed * (cohesion - used.cohesion))

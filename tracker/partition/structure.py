@@ -10,13 +10,12 @@ from scipy.sparse.csgraph import connected_components
 
 from tracker.graph.csr import Csr
 from tracker.graph.triangles import closure
+from tracker.graph.weights import sample_step
 from tracker.lanes import LANES
 from tracker.partition.division import cut_parts
 from tracker.partition.kmeans import kmeans, unit_rows
 from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
 
-# A split or a merge must gain this many nats, so that a close call does not flip back and forth.
-MARGIN = 3.0
 FIRST_WIDTH = 32
 MAX_DEPTH = 12
 SPLIT_ROUNDS = 3
@@ -61,12 +60,23 @@ class Structure:
 
     @cached_property
     def model(self) -> Likelihood:
-        return Likelihood.of(self.communities)
+        return self.fitted(self.communities)
+
+    def fitted(self, communities: Units) -> Likelihood:
+        """The model for some communities of this graph."""
+        weights = self.nodes.graph.weights[:: sample_step(len(self.nodes.graph.weights))]
+        repeats = max(float(np.square(weights).sum() / weights.sum()), 1)
+        return Likelihood.of(communities, self.communities.volumes.sum(), repeats)
+
+    @property
+    def density(self) -> np.ndarray:
+        """Each community's inner weight for each member."""
+        return self.communities.inside / 2 / np.maximum(self.communities.sizes, 1)
 
     @property
     def solid(self) -> np.ndarray:
         """The communities with as much weight inside as members, which no tree has."""
-        return self.communities.inside >= 2 * self.communities.sizes
+        return self.density >= 1
 
     @property
     def undivided(self) -> bool:
@@ -80,8 +90,8 @@ class Structure:
     def moved(self, movable: np.ndarray | None = None) -> Structure:
         return self.relabelled(self.model.moved(self.nodes, self.labels, self.count, movable=movable))
 
-    def merged(self, margin: float) -> Structure:
-        joined = self.model.merged(self.communities, margin)
+    def merged(self, wary: bool = True) -> Structure:
+        joined = self.model.merged(self.communities, wary)
         return self if joined.max() + 1 == self.count else self.relabelled(np.append(joined, -1)[self.labels])
 
 
@@ -96,7 +106,7 @@ def revise(
     structure, seated = _seat(structure, fresh, seed)
     if seated.any():
         for _ in range(SPLIT_ROUNDS if first else 1):
-            structure = structure.moved(seated).merged(0 if first else MARGIN)
+            structure = structure.moved(seated).merged(wary=not first)
     tried, vectors = structure.labels, vectors.copy()
     for depth in range(SPLIT_ROUNDS):
         cut = cut_parts(structure.nodes.graph, tried, None if first or depth else vectors, seed)
@@ -106,17 +116,20 @@ def revise(
             break
         inner = Units.of_nodes(cut.graph, structure.volumes[cut.rows])
         count, model = len(cut.parents), structure.model
-        if structure.shares.max() > WHOLE:  # cohesion means nothing yet, so take the cut's own
-            model = Likelihood.of(inner.grouped(cut.pieces, count), structure.nodes.volumes.sum())
+        # Beside one giant the fitted cohesion says little, so the cut is judged by its own.
+        lopsided = structure.shares.max() > 0.5
+        if lopsided:
+            model = structure.fitted(inner.grouped(cut.pieces, count))
         pieces = model.moved(inner, cut.pieces, count, movable=several[cut.pieces])
         pieces = model.merged(inner.grouped(pieces, count))[pieces]
-        structure, changed = _split(structure, model, cut.rows, inner, pieces)
-        if not changed.any():
+        split, changed = _split(structure, model, cut.rows, inner, pieces)
+        if not changed.any() or (lopsided and split.model.total(split.communities) < structure.model.total(structure.communities)):
             break
+        structure = split
         tried = np.where(changed, structure.labels, -1)
     if not structure.undivided:
         for _ in range(SPLIT_ROUNDS if first else 1):
-            structure = _regroup(structure, None if first else turn).merged(MARGIN)
+            structure = _regroup(structure, None if first else turn).merged()
     return structure, vectors
 
 
@@ -199,7 +212,7 @@ def _split(
     parents[pieces] = structure.labels[rows]
     divided = np.bincount(parents, model.scores(inner.grouped(pieces, count)), structure.count)
     several = np.bincount(parents, minlength=structure.count) > 1
-    better = several & (divided - model.scores(structure.communities) > MARGIN)
+    better = several & (divided - model.scores(structure.communities) > model.margins(structure.communities))
     changed = np.append(better, False)[structure.labels]
     if not better.any():
         return structure, changed

@@ -42,10 +42,12 @@ CHANGE_OF_PACE = 20.0
 CLEAR_GAIN = 1.3
 # The memory spans enough snapshots for the squared signal to reach this; 1 is the limit of detection.
 WANTED_SIGNAL = 10.0
-# ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.97).
-SPAN_RANGE = (3.0, 65.0)
+# ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.99).
+SPAN_RANGE = (3.0, 200.0)
 # With no groups in sight, a longer memory may show some.
 SEARCHING_SPAN = 12.0
+# Past that span, a large stream's memory spans no more than this many edges, which bounds a step's cost.
+SPAN_EDGES = 5e6
 # A window with half the usual edges is a full step of time; a thinner one counts for less.
 FULL_WINDOW = 0.5
 # The usual level of anything is a mean over about ten steps.
@@ -74,11 +76,16 @@ class Tuning:
     swings: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @property
+    def unruly(self) -> bool:
+        return self.trust < 0.5
+
+    @property
     def decay(self) -> float:
         """As short a memory as shows the communities plainly, so that changes show soon."""
         wanted = WANTED_SIGNAL / self.signal if self.signal else SEARCHING_SPAN
         steady = min(max(wanted, SPAN_RANGE[0]), SEARCHING_SPAN * 2)
-        span = min(steady / self.trust, SPAN_RANGE[1])
+        affordable = max(SPAN_EDGES / max(self.usual_edges, 1), SEARCHING_SPAN)
+        span = min(steady / self.trust, SPAN_RANGE[1], affordable)
         return (span - 1) / (span + 1)
 
     def elapsed(self, edges: int) -> float:
@@ -130,14 +137,14 @@ class Tuning:
         """
         totals = np.array([np.bincount(labels + 1, column)[1:] for column in (*now.T, *usual.T)])
         inward, ends, usual_inward, usual_ends = totals[:, (totals[[1, 3]] >= MIN_ENDS).all(axis=0)]
-        if not len(ends):
+        if not usual.any():
             return self
         share = (inward + usual_inward + 1) / (ends + usual_ends + 2)
         # An inward edge is counted at both ends, hence the last factor of the share's variance.
         variance = share * (1 - share) * (2 - share) * (1 / ends + 1 / usual_ends) + WANDER**2
         ranked = np.sort((inward / ends - usual_inward / usual_ends) ** 2 / variance)
         taken = min(len(ranked), SWINGS_PER_STEP)
-        spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // (2 * taken)]
+        spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // max(2 * taken, 1)]
         swings = np.concatenate([self.swings, spread])[-SWINGS_KEPT:]
         # A little under the median, by its standard error, so that few samples raise no alarm.
         cautious = int((len(swings) - 1 - len(swings) ** 0.5) / 2 + 0.5)

@@ -9,6 +9,8 @@ from tracker.lanes import LANES, fused, load, prefetch, splat, store
 
 # Entries ahead at which a neighbour's row is requested: about one trip to main memory.
 LOOKAHEAD = 24
+# Adding and removing this rounds dying entries to zero before they turn denormal, which is very slow.
+FLUSH = 1e-12
 
 
 @kernel
@@ -93,6 +95,7 @@ def rotate(
     """Multiply both blocks in place by each part's rotation, and add up the squared residuals."""
     width = block.shape[1]
     turned = np.empty(2 * width, np.float32)
+    one, flush, unflush = splat(1), splat(FLUSH), splat(-FLUSH)
     for tile in range(first, last):
         part = tile_parts[tile]
         for node in range(tiles[tile], tiles[tile + 1]):
@@ -102,7 +105,7 @@ def rotate(
                     turn = load(rotations, (part * width + row) * width + column)
                     vector = fused(splat(block[np.uint64(node), np.uint64(row)]), turn, vector)
                     mapped = fused(splat(image[np.uint64(node), np.uint64(row)]), turn, mapped)
-                store(turned, column, vector)
+                store(turned, column, fused(fused(vector, one, flush), one, unflush))
                 store(turned, width + column, mapped)
                 residual = fused(
                     fused(load(values, part * width + column), vector, splat(0)), splat(-1), mapped
