@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -12,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 from tracker.errors import InputError
 
 DEVICES = ("auto", "cpu", "cuda")
+# The counts belong to the process, so one stream must not restore them while another computes.
+_THREAD_COUNTS = RLock()
 
 
 def choose_device(name: str) -> torch.device:
@@ -33,13 +36,13 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def repeatable() -> Iterator[None]:
     """Run torch and BLAS on one CPU thread, because their sums round by how the work is divided."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with _libraries().limit(limits=1, user_api="blas"), torch.inference_mode(False):
+    with _THREAD_COUNTS, _libraries().limit(limits=1, user_api="blas"), torch.inference_mode(False):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
             yield
-    finally:
-        torch.set_num_threads(threads)
+        finally:
+            torch.set_num_threads(threads)
 
 
 @cache
