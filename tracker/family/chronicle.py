@@ -13,7 +13,7 @@ import polars as pl
 from tracker.family.history import Sketch, steady_points
 from tracker.family.layers import Layers
 from tracker.family.passes import Smoothed
-from tracker.family.recording import SATURATION, Recording
+from tracker.family.recording import Recording
 from tracker.family.threshold import detectability_threshold
 from tracker.graph.memory import FORGOTTEN
 from tracker.lineage.alignment import main_flows, overlaps
@@ -33,6 +33,7 @@ class Findings:
     layers: Layers
     sketch: Sketch
     smoothed: Smoothed
+    saturation: float
     trust: float
     solver_seconds: float
 
@@ -151,7 +152,7 @@ def _figures(findings: Findings, step: int, degrees: np.ndarray) -> dict[str, An
     return {
         "signal": alpha / detectability_threshold(steps, smoothed.persistence),
         "persistence": smoothed.persistence,
-        "saturation": SATURATION,
+        "saturation": findings.saturation,
         "trust": findings.trust,
         "solver_block": directions.vectors.shape[1],
         "solver_products": findings.sketch.products,

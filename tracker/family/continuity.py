@@ -13,6 +13,7 @@ from tracker.family.components import diagonal_block
 from tracker.family.history import memory_steps
 from tracker.family.layers import Layers
 from tracker.graph.csr import Csr
+from tracker.graph.memory import FORGOTTEN
 from tracker.lanes import LANES
 from tracker.lineage.alignment import forebears, overlaps
 from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
@@ -24,7 +25,7 @@ MAX_EPOCH = 12
 DECISIVE = 5.0
 # Joining or parting costs this many votes, so two steps at an end of the history, or three within it.
 SWITCH_COST = 1.4
-MERGE_ROUNDS = 3
+MERGE_ROUNDS = DIVISION_ROUNDS = 3
 
 
 def matched(layers: Layers, labels: np.ndarray, fixed: int | None = None) -> np.ndarray:
@@ -45,23 +46,32 @@ def matched(layers: Layers, labels: np.ndarray, fixed: int | None = None) -> np.
     return lasting
 
 
-def divided_further(layers: Layers, labels: np.ndarray, persistence: float, seed: int) -> np.ndarray:
+def divided_further(
+    layers: Layers, labels: np.ndarray, persistence: float, trust: float, seed: int
+) -> np.ndarray:
     """The labels, but for each stretch of steps in which the tracker's division finds more communities.
 
     That covers more groups than the embedding has columns, and stars and chains, which no spectrum shows.
     """
     labels = labels.copy()
-    epochs = -(-layers.steps // min(memory_steps(persistence), MAX_EPOCH))
+    epochs = -(-layers.steps // min(memory_steps(persistence), round(MAX_EPOCH / trust)))
+    # An edge that merely lasts is no news, unless snapshots are too unruly for a repeat to be the same edge.
+    news = np.where(layers.repeats.gaps == 1, np.float32(max(1 - trust, FORGOTTEN)), np.float32(1))
+    graph = layers.graph._replace(weights=layers.graph.weights * news)
     for steps in np.array_split(np.arange(layers.steps), epochs):
         rows = slice(layers.bounds[steps[0]], layers.bounds[steps[-1] + 1])
         nodes, places = np.unique(layers.nodes[rows], return_inverse=True)
         votes = sp.csr_array((np.ones(len(places)), (places, labels[rows] + 1)))
         usual = compact(np.asarray(votes.argmax(axis=1)).ravel() - 1)[0]
-        start = Structure.of(_summed(layers, rows, places, len(nodes)), usual)
-        found, _ = revise(start, usual < 0, np.zeros((len(nodes), LANES), np.float32), seed)
-        if not found.undivided and (not start.count or found.solid.sum() > start.count):
+        start = Structure.of(_summed(graph, rows, places, len(nodes)), usual)
+        found, vectors = start, np.zeros((len(nodes), LANES), np.float32)
+        for _ in range(DIVISION_ROUNDS):
+            known = found.solid.sum() if found is not start else start.count
+            found, vectors = revise(found, found.labels < 0, vectors, seed)
+            if found.undivided or (start.count and found.solid.sum() <= known):
+                break
             labels[rows] = found.labels[places]
-    return labels
+    return matched(layers, labels)
 
 
 def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust: float) -> np.ndarray:
@@ -100,11 +110,11 @@ def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust
     return labels
 
 
-def _summed(layers: Layers, rows: slice, places: np.ndarray, nodes: int) -> Csr:
+def _summed(graph: Csr, rows: slice, places: np.ndarray, nodes: int) -> Csr:
     """The graph of a stretch of steps. A pair that meets again adds less than a new pair would."""
     gather = sp.csr_array((np.ones(len(places), np.float32), places, np.arange(len(places) + 1)))
-    total = gather.T @ diagonal_block(layers.graph, rows.start, rows.stop).to_scipy() @ gather
-    return Csr.from_scipy(total.sqrt())
+    total = gather.T @ diagonal_block(graph, rows.start, rows.stop).to_scipy() @ gather
+    return Csr.from_scipy(total)
 
 
 def _merge_votes(

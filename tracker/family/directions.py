@@ -18,7 +18,8 @@ from tracker.family.modes import COUNT_TOLERANCE, Solver
 from tracker.lanes import LANES
 from tracker.spectral.solver import RANK_FLOOR, chebyshev_filter, filter_degree, ritz
 
-MAX_WIDTH = 64
+# Communities past this many are found by dividing further, which costs far less than a wider block.
+MAX_WIDTH = 32
 # How far a round may lift the strongest direction over the bulk. More drowns weak groups in its echoes.
 ROUND_GAIN = 30.0
 MAX_DEGREE = 4
@@ -68,9 +69,11 @@ def from_filter(
         if before is not None:
             moves = np.abs(found.growth - before) / np.maximum(found.growth, 1)
             change = float((moves * counted).max(axis=1).mean())
-        full = wanted is None and found.counts.max() >= vectors.shape[1] and vectors.shape[1] < MAX_WIDTH
-        if (change < SETTLED and products >= least and not full) or products >= MAX_PRODUCTS:
-            return replace(found, products=products, residual=change, converged=change < SETTLED)
+        full = wanted is None and found.counts.max() >= vectors.shape[1]
+        settled = change < SETTLED or full
+        full &= vectors.shape[1] < MAX_WIDTH
+        if (settled and products >= least and not full) or products >= MAX_PRODUCTS:
+            return replace(found, products=products, residual=change, converged=settled)
         if full:
             vectors = _with_noise(operator, vectors, 2 * vectors.shape[1], random)
             before, least = None, max(least, products + COLD_PRODUCTS // 2)

@@ -18,7 +18,8 @@ from tracker.spectral.operator import SparseOperator
 
 # At a persistence of 1 the links in time are infinite. This is as near as float32 can invert.
 MAX_PERSISTENCE = 0.995
-GAMMA = 0.5
+# A pair that meets n times within a label's lifetime is one edge, n to this power as strong.
+RECURRENCE = 0.5
 
 
 def critical_couplings(layers: Layers, persistence: float) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +31,7 @@ def critical_couplings(layers: Layers, persistence: float) -> tuple[np.ndarray, 
     """
     graph, ones = layers.graph, np.ones_like(layers.graph.weights)
     appearances = layers.repeats.pooled(ones, persistence)
-    strengths = graph.weights * appearances**GAMMA
+    strengths = graph.weights * appearances**RECURRENCE
     squares = strengths**2 / layers.repeats.pooled(ones, persistence**2)
     own = graph._replace(weights=squares).strengths()
     backtracking = graph._replace(weights=squares * strengths**2).strengths()

@@ -13,7 +13,7 @@ from tracker.family.dynamical import MAX_PERSISTENCE, DynamicalOperator
 from tracker.family.layers import Layers
 from tracker.family.persistence import estimate_persistence
 from tracker.lanes import LANES
-from tracker.partition.kmeans import kmeans_by_part, unit_rows
+from tracker.partition.kmeans import _assign, kmeans_by_part, unit_rows
 
 SOLVERS = ("auto", "eigenvectors", "filter")
 # The search for the persistence starts at the first of these. It tries the others only near the threshold.
@@ -28,7 +28,8 @@ MAX_SEARCHES = 5
 FAINT = 1.1
 # Past this many steps, faint eigenvectors each cover a part of the history only.
 SHORT_HISTORY = 16
-RESTARTS = 4
+# Neighbouring steps lend each other their best k-means result, which serves as further restarts.
+RESTARTS = 16
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,31 @@ def sketch(
     scales = (np.arange(width) < counts[:, None]) / np.maximum(found.growth[:, :width], 1)
     points = unit_rows(layers.turn(found.vectors, found.rotations[:, :, :width] * scales[:, None, :]))
     wanted = counts + 1 if communities is None else np.full(layers.steps, communities)
-    labels = kmeans_by_part(points, layers.bounds, wanted, seed=seed, restarts=RESTARTS)
+    labels = kmeans_by_part(
+        points, layers.bounds, wanted, seed=seed, restarts=max(RESTARTS // layers.steps, 2)
+    )
+    _inherit(layers, points, labels, wanted)
     labels[np.repeat(counts == 0, np.diff(layers.bounds))] = -1
     return Sketch(labels, found, persistence, search.products)
+
+
+def _inherit(layers: Layers, points: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> None:
+    """Start each step's k-means from its neighbours' labels too, and keep the best, in place.
+
+    One step that fell into a local optimum would otherwise read as a merge and then a split.
+    """
+    costs = np.full(layers.steps, np.inf)
+    for order in (range(layers.steps), range(layers.steps - 1, -1, -1)):
+        latest = np.full(layers.nodes.max() + 1, -1, np.int32)
+        for step in order:
+            rows, count = layers.rows(step), counts[step]
+            if costs[step] == np.inf:
+                labels[rows], costs[step] = kmeans_from(points[rows], labels[rows], count)
+            inherited = latest[layers.nodes[rows]]
+            found, cost = kmeans_from(points[rows], np.where(inherited < count, inherited, -1), count)
+            if cost < costs[step] and np.bincount(found, minlength=count).all():
+                labels[rows], costs[step] = found, cost
+            latest[layers.nodes[rows]] = labels[rows]
 
 
 def memory_steps(persistence: float) -> int:
@@ -125,3 +148,15 @@ def steady_points(layers: Layers, found: Directions, width: int) -> np.ndarray:
     projections = counted @ counted.mT
     axes = np.linalg.eigh(projections.sum(axis=0)).eigenvectors[:, ::-1][:, :width]
     return layers.turn(found.vectors, projections @ axes)
+
+
+def kmeans_from(points: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """Two rounds of k-means from the means of `labels`, where -1 is unknown. Gives new labels and their cost."""
+    sizes = np.maximum(np.bincount(labels + 1, minlength=count + 1)[1:], 1)
+    sums = [np.bincount(labels + 1, column, count + 1)[1:] for column in points.T]
+    centres, found = (
+        (np.column_stack(sums) / sizes[:, None]).astype(np.float32),
+        np.empty(len(points), np.int32),
+    )
+    _assign(points, 0, len(points), 1, centres, found)
+    return found, _assign(points, 0, len(points), 1, centres, found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -71,6 +71,9 @@ class Layers:
 
     def rows(self, step: int) -> slice:
         return slice(self.bounds[step], self.bounds[step + 1])
+
+    def reweighted(self, weights: np.ndarray) -> Layers:
+        return replace(self, graph=self.graph._replace(weights=weights))
 
     def snapshots(self, weights: np.ndarray) -> list[Csr]:
         """Each step's graph on its own rows, with these weights for the entries."""

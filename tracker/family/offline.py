@@ -6,16 +6,24 @@ from collections.abc import Iterable
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tracker.errors import InputError
 from tracker.family import continuity, passes
 from tracker.family.chronicle import Findings, chronicle
-from tracker.family.history import SOLVERS, sketch
+from tracker.family.history import SOLVERS, Sketch, sketch
+from tracker.family.layers import Layers
 from tracker.family.recording import Recording
 from tracker.family.settings import checked_count, checked_seed
 from tracker.family.threshold import checked_persistence
+from tracker.graph.snapshot import Pairs
+from tracker.graph.weights import damped
+from tracker.partition.tuning import Tuning
 from tracker.timeline import Timeline
+
+# Under this trust, most apparent moves are swings such as a lunch break, and labels last longer than they seem.
+UNRULY = 0.5
 
 
 def smooth(
@@ -52,7 +60,9 @@ def smooth(
     )
     # BLAS rounds by how its threads divide the work, and they would compete with the kernels' own.
     with threadpool_limits(1, "blas"):
-        findings = _find(recording, communities, persistence, beliefs, solver, seed)
+        findings = recording.layers and _find(
+            recording.layers, communities, persistence, beliefs, solver, seed
+        )
         steps = chronicle(recording, findings, perf_counter() - began)
         return Timeline.from_tables(
             step.tables(window.provisional) for step, window in zip(steps, recording.windows, strict=True)
@@ -60,27 +70,42 @@ def smooth(
 
 
 def _find(
-    recording: Recording,
-    communities: int | None,
-    persistence: float | None,
-    beliefs: bool,
-    solver: str,
-    seed: int,
-) -> Findings | None:
-    layers, began = recording.layers, perf_counter()
-    if layers is None:
-        return None
-    drawn = sketch(layers, communities, persistence, solver, seed)
-    seconds = perf_counter() - began
-    labels = continuity.matched(layers, drawn.labels, communities)
-    if not beliefs:
-        return Findings(layers, drawn, passes.unbelieved(layers, labels, drawn.persistence), 1.0, seconds)
-    if communities is None:
-        labels = continuity.matched(
-            layers, continuity.divided_further(layers, labels, drawn.persistence, seed)
-        )
+    raw: Layers, communities: int | None, persistence: float | None, beliefs: bool, solver: str, seed: int
+) -> Findings:
+    def draw(layers: Layers, persistence: float | None) -> tuple[Sketch, np.ndarray]:
+        drawn = sketch(layers, communities, persistence, solver, seed)
+        return drawn, continuity.matched(layers, drawn.labels, communities)
+
+    began = perf_counter()
+    layers = raw.reweighted(damped(raw.graph.weights, 1))
+    drawn, labels = draw(layers, persistence)
+    if (saturation := _saturation(raw, drawn, labels)) < 1:
+        layers = raw.reweighted(damped(raw.graph.weights, saturation))
+        drawn, labels = draw(layers, persistence)
     trust = passes.trust_of(layers, labels)
-    if communities is None:
+    if persistence is None and trust < UNRULY:
+        drawn, labels = draw(layers, 1 - (1 - drawn.persistence) * trust)
+    seconds = perf_counter() - began
+
+    if beliefs and communities is None:
+        labels = continuity.divided_further(layers, labels, drawn.persistence, trust, seed)
         labels = continuity.merged_in_time(layers, labels, drawn.persistence, trust)
-    smoothed = passes.believed(layers, labels, drawn.persistence, persistence is not None, trust)
-    return Findings(layers, drawn, smoothed, trust, seconds)
+    if beliefs:
+        smoothed = passes.believed(layers, labels, drawn.persistence, persistence is not None, trust)
+    else:
+        smoothed = passes.unbelieved(layers, labels, drawn.persistence)
+    return Findings(layers, drawn, smoothed, saturation, trust, seconds)
+
+
+def _saturation(raw: Layers, drawn: Sketch, labels: np.ndarray) -> float:
+    """1 to go by presence alone, or less where the weights show the groups more clearly, as the tracker does."""
+    graph = raw.graph
+    if graph.weights.min() == graph.weights.max():
+        return 1.0
+    if drawn.directions.strength < 1 or labels.max() < 1:
+        return 0.0
+    entries = Pairs(
+        np.repeat(np.arange(graph.nodes, dtype=np.uint32), graph.degrees()), graph.neighbours, graph.weights
+    )
+    shares = np.bincount(labels + 1, graph.degrees())[1:] / len(graph.weights)
+    return Tuning().with_saturation(entries, labels, float(shares @ shares)).saturation

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracker.family.layers import Layers
-from tracker.graph.snapshot import Pairs
 from tracker.lineage.alignment import main_flows, overlaps
 from tracker.partition.beliefs import Beliefs, Evidence, blank_rows
 from tracker.partition.membership import START_CERTAINTY
 from tracker.partition.propagation import KEPT
 from tracker.partition.structure import Structure
-from tracker.partition.tuning import USUAL_CARRY, Tuning, fit_cohesion, inward_counts
+from tracker.partition.tuning import Tuning, fit_cohesion
 
-MAX_ROUND_TRIPS = int(os.environ.get("RT", 5))
+MAX_ROUND_TRIPS = 5
 # The passes stop once a round trip changes the label of fewer than this share of the rows.
-SETTLED = float(os.environ.get("SE", 0.005))
+SETTLED = 0.005
 # A step's cohesion is drawn towards the history's as if that rested on this many edge ends.
 USUAL_ENDS = 200
-LEAST_TRUST = float(os.environ.get("LT", 0.1))
-REPEAT = float(os.environ.get("RP", 0.7))
+# Steps on each side that make a community's usual level: about the ten that the tracker remembers.
+SWING_REACH = 6
+# Trust divides the cost of an event and the rate of moves, so it must not reach zero.
+LEAST_TRUST = 0.03
+# An edge seen n times within a label's lifetime counts n^(1 - REPEAT) times.
+REPEAT = 0.7
+# Edges count for trust to this power. Any fainter, and small communities dissolve.
+TEMPERING = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,26 @@ class Smoothed:
 
 
 def trust_of(layers: Layers, labels: np.ndarray) -> float:
-    """The tracker's measure of how far snapshots are fair samples of the communities, over all steps."""
-    tuning, trusts = Tuning(), []
-    usual = np.zeros((layers.nodes.max() + 1, 2), np.float32)
+    """The tracker's measure of how far snapshots are fair samples of the communities, over all steps.
+
+    Each step is set against those on both sides of it, so labels that are blurred in time raise no alarm.
+    """
+    graph, count = layers.graph, int(labels.max()) + 1
     new = (layers.repeats.gaps != 1).astype(np.float32)
-    for step, graph in enumerate(layers.snapshots(new)):
-        nodes, own = layers.nodes[layers.rows(step)], labels[layers.rows(step)]
-        inward = graph.weights * (np.repeat(own, graph.degrees()) == own[graph.neighbours])
-        now = np.column_stack([graph._replace(weights=inward).strengths(), graph.strengths()])
-        tuning = tuning.with_trust(now, usual[nodes], own)
-        usual[nodes] = USUAL_CARRY * usual[nodes] + now
+    inward = new * (np.repeat(labels, graph.degrees()) == labels[graph.neighbours])
+    by_row = [graph._replace(weights=weights).strengths() for weights in (inward, new)]
+
+    tallies = np.zeros((layers.steps, count, 2), np.float32)
+    for step, column in np.ndindex(layers.steps, 2):
+        rows = layers.rows(step)
+        tallies[step, :, column] = np.bincount(labels[rows] + 1, by_row[column][rows], count + 1)[1:]
+    tuning, trusts = Tuning(), []
+    for step in range(1, layers.steps - 1):
+        reach = min(SWING_REACH, step, layers.steps - 1 - step)
+        around = tallies[step - reach : step + reach + 1].sum(axis=0) - tallies[step]
+        tuning = tuning.with_trust(tallies[step], around, np.arange(count))
         trusts.append(tuning.trust)
-    return max(float(np.median(trusts[len(trusts) // 2 :])), LEAST_TRUST)
+    return max(float(np.median(trusts[len(trusts) // 2 :] or 1)), LEAST_TRUST)
 
 
 def unbelieved(layers: Layers, labels: np.ndarray, persistence: float) -> Smoothed:
@@ -84,9 +96,7 @@ class _Passes:
         # An edge that lasts is less news than as many new ones.
         appearances = layers.repeats.pooled(np.ones_like(layers.graph.weights), self.persistence)
         self.graphs = layers.snapshots(
-            layers.graph.weights
-            * appearances**-REPEAT
-            * np.float32(trust ** float(os.environ.get("TP", 0.5)))
+            layers.graph.weights * appearances**-REPEAT * np.float32(trust**TEMPERING)
         )
         self.steps = [step for step in range(layers.steps) if labels[layers.rows(step)].min() >= 0]
         self.volumes = np.concatenate([graph.strengths() for graph in self.graphs])

@@ -15,15 +15,11 @@ from tracker.family.layers import Layers
 from tracker.graph.edges import edge_frame
 from tracker.graph.index import NO_NODES
 from tracker.graph.snapshot import read_pairs
-from tracker.graph.weights import damped
 from tracker.window import Time, as_window
 
-import os
-
-# Half way between bare presence and the logarithm of the weight.
-SATURATION = float(os.environ.get("SAT", 0.5))
 # Rows and entries are numbered in 32 bits.
 MAX_EDGES = 2**30 - 1
+LOG_RANGE = 60
 
 
 class Recorded(NamedTuple):
@@ -63,8 +59,16 @@ class Recording:
                     f"smooth holds at most {MAX_EDGES:,} edges. Use track, which keeps no history."
                 )
             if len(pairs.low):
-                linked.append(pairs._replace(weights=damped(pairs.weights, SATURATION)))
+                linked.append(pairs._replace(weights=_relative(pairs.weights)))
         return cls(nodes, windows, Layers.of(linked, len(nodes)) if linked else None)
 
     def linked_nodes(self) -> int:
         return 0 if self.layers is None else int(np.count_nonzero(self.layers.visits.previous < 0))
+
+
+def _relative(weights: np.ndarray) -> np.ndarray:
+    """Weights over their geometric mean, so that they have no unit and fit in float32."""
+    if weights.min() == weights.max():
+        return np.ones(len(weights), np.float32)
+    logs = np.log(weights)
+    return np.exp(np.clip(logs - logs.mean(), -LOG_RANGE, LOG_RANGE), dtype=np.float32)
