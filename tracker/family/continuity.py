@@ -16,7 +16,7 @@ from tracker.graph.csr import Csr
 from tracker.graph.memory import FORGOTTEN
 from tracker.lanes import LANES
 from tracker.lineage.alignment import forebears, overlaps
-from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
+from tracker.partition.likelihood import LABEL_COST, Units, compact
 from tracker.partition.structure import Structure, revise
 
 # The further division looks at up to this many steps at once: enough to see small groups, few to blur them.
@@ -123,11 +123,12 @@ def _merge_votes(
     """Each linked pair of communities as `lower * count + higher`, and one snapshot's vote on merging it."""
     if labels.min() < 0:
         return np.empty(0, np.int64), np.empty(0)
-    groups = Structure.of(graph, labels).nodes.grouped(labels, count)
+    structure = Structure.of(graph, labels)
+    groups = structure.communities
     links = sp.triu(groups.graph.to_scipy())
     one, other = links.row.astype(np.int64), links.col
     inside, volumes, sizes = (totals[one] + totals[other] for totals in groups[1:])
-    model = Likelihood.of(groups)._replace(label_cost=label_cost)
+    model = structure.model._replace(label_cost=label_cost)
     apart = model.scores(groups)
     gains = (
         model.scores(Units(groups.graph, inside + 2 * links.data, volumes, sizes)) - apart[one] - apart[other]

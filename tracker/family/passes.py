@@ -66,10 +66,10 @@ def unbelieved(layers: Layers, labels: np.ndarray, persistence: float) -> Smooth
     """The labels as they are, with the probability that each one's own edges and neighbours give it."""
     passes = _Passes(layers, labels, persistence, 1.0)
     passes.run(forwards=True, fit=False)
-    slots, chances = Beliefs(passes.marginals, np.zeros(passes.count, np.float32)).listed()
-    rest = (1 - chances.sum(axis=1)).clip(0) / max(passes.count, 1)
-    confidence = (chances * (slots == labels[:, None])).sum(axis=1) + rest
-    return Smoothed(labels, confidence * (labels >= 0), passes.cohesions, persistence)
+    confidence = np.zeros(len(labels), np.float32)
+    for step in passes.steps:
+        confidence[layers.rows(step)] = passes.beliefs(step).chance_of(labels[layers.rows(step)])
+    return Smoothed(labels, confidence, passes.cohesions, persistence)
 
 
 def believed(layers: Layers, labels: np.ndarray, persistence: float, fixed: bool, trust: float) -> Smoothed:
@@ -132,13 +132,14 @@ class _Passes:
             self._steady_cohesions()
         return np.concatenate(surprises)
 
+    def beliefs(self, step: int) -> Beliefs:
+        return Beliefs(self.marginals[self.layers.rows(step)], self._shares(step))
+
     def verdict(self) -> tuple[np.ndarray, np.ndarray]:
         labels, confidence = self.labels.copy(), np.zeros(len(self.labels), np.float32)
         for step in self.steps:
             rows = self.layers.rows(step)
-            labels[rows], confidence[rows] = Beliefs(self.marginals[rows], self._shares(step)).best(
-                labels[rows]
-            )
+            labels[rows], confidence[rows] = self.beliefs(step).best(labels[rows])
         self.labels = labels
         return labels, confidence
 
