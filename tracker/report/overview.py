@@ -26,6 +26,7 @@ class Overview:
         self.steps = timeline.steps
         self.clock = Clock(self.steps)
         self.axis = lay_axis(self.clock)
+        self.first_step: int = self.steps["step"][0] if len(self.clock) else 0
 
     def scan(self, table: str) -> pl.LazyFrame:
         """A table, without any steps that a running service has added since `steps` was read."""
@@ -75,7 +76,7 @@ class Overview:
     @cached_property
     def changes(self) -> pl.DataFrame:
         """Each node's net move into each column but the first."""
-        moves = self.scan("moves").with_columns(self.axis.column()).filter(pl.col("column") > 0)
+        moves = self.scan("moves").filter(pl.col("step") > self.first_step).with_columns(self.axis.column())
         if len(self.axis) < len(self.clock):
             moves = (
                 moves.group_by("node", "column")

@@ -76,7 +76,7 @@ def _runs(overview: Overview) -> pl.DataFrame:
     """The column in which each stay begins, with the node's mean confidence in that community."""
     opening = (
         overview.scan("memberships")
-        .filter((pl.col("step") == overview.axis.steps[:1].sum()) & pl.col("community").is_not_null())
+        .filter((pl.col("step") == overview.first_step) & pl.col("community").is_not_null())
         .select(pl.col("node").cast(pl.String), column=pl.lit(0, pl.Int64), community="community")
         .collect()
     )
