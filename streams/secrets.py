@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from tracker.errors import InputError
 
 REFERENCE = re.compile(r"\$\{(\w+)\}")
-_URL_PASSWORD = re.compile(r"://[^/@:]*:(.+)@")
+_URL_PASSWORD = re.compile(r"://[^/@:]*:(?!\d+/)(.+)@")
 _SECRET_KEY = r"secret|password|passwd|pwd|token|credential|connection_string|(?:^|_)key"
 
 

@@ -90,7 +90,8 @@ class Stream(ReadOptions):
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+        chosen = self.model_fields_set & ReadOptions.model_fields.keys()
+        return ReadOptions.model_construct(**{name: getattr(self, name) for name in chosen})
 
     @property
     def overrides(self) -> dict[str, Any]:

@@ -36,7 +36,12 @@ Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
 
 # The exit status of a command that was asked to stop before it had finished.
 STOPPED = 143
-_STAGES = {"waiting": "Waiting for the store's other writer", "reading": "Reading", "tracking": "Tracking"}
+_STAGES = {
+    "waiting": "Waiting for the store's other writer",
+    "resting": "Waiting for a file that was just written to rest",
+    "reading": "Reading",
+    "tracking": "Tracking",
+}
 
 
 def given(**flags: Any) -> dict[str, Any]:
@@ -59,7 +64,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
         task = bar.add_task("Starting", total=None)
 
         def show(stage: str, done: int, total: int | None) -> None:
-            if stage == "waiting" and not console.is_terminal:
+            if stage in ("waiting", "resting") and not console.is_terminal:
                 typer.echo(f"{_STAGES[stage]}.", err=True)
             bar.update(task, description=_STAGES[stage], completed=done, total=total)
 

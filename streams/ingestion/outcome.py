@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from streams.store.notices import Notice
 
 Progress = Callable[[str, int, int | None], None]
-"""Told the stage ("waiting", "reading" or "tracking"), how much of it is done, and of how much."""
+"""Told the stage ("waiting", "resting", "reading" or "tracking"), how much of it is done, and of how much."""
 
 
 @dataclass

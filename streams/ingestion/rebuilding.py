@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import time
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +12,14 @@ from typing import Any
 
 import polars as pl
 
-from streams.ingestion.outcome import Outcome
+from streams.ingestion.outcome import Outcome, Progress
 from streams.ingestion.run import run_stream
 from streams.ingestion.tracking import files_stream
 from streams.settings import Stream
 from streams.sources.ledger import Ledger
+from streams.sources.listing import list_files
 from streams.store import queries
+from streams.store.notices import Kind, Notices
 from streams.store.position import Position
 from streams.store.reader import Reader, reading
 from streams.store.writer import Writer, writing
@@ -81,7 +84,12 @@ def rebuild(old: Path, stream: Stream, **options: Any) -> Rebuilt:
         was_closed = before.closed_steps() == before.step_count()
         counted = Ledger(before).names()
     draft = stream.model_copy(update={"store": _start_draft(out, old)})
+    if stream.kind == "files" and not options.get("strict"):
+        _await_corrections(draft, set(counted), options.get("progress"))
     outcome = run_stream(draft, **options)
+    for notice in outcome.notices:
+        if notice.kind == Kind.WAITING and notice.input in counted:
+            raise InputError(f"{notice.input} is still being written. Rebuild once it is complete.")
     with reading(draft.store) as after:
         nothing_newer = Position.of(after).newest == was.newest
     if was_closed and nothing_newer and outcome.provisional:
@@ -97,6 +105,21 @@ def rebuild(old: Path, stream: Stream, **options: Any) -> Rebuilt:
     outcome.provisional = last.provisional
     draft.store.replace(out)
     return Rebuilt(outcome, carried, len(ids) - carried, [name for name in counted if name not in kept])
+
+
+def _await_corrections(draft: Stream, counted: set[str], progress: Progress | None) -> None:
+    """A file that was corrected a moment ago must rest, or its windows would close without it."""
+    fresh = [
+        entry for entry in list_files(draft, strict=False) if entry.name in counted and not entry.has_rested()
+    ]
+    with writing(draft.store) as store:
+        for entry in fresh:  # one that still grows after the wait is then known for a log
+            Notices(store).post(entry.name, Kind.WAITING, "it may still be being written", stamp=entry.stamp)
+        store.commit()
+    if fresh:
+        if progress:
+            progress("resting", 0, None)
+        time.sleep(max(entry.settle for entry in fresh))
 
 
 def _start_draft(out: Path, old: Path) -> Path:

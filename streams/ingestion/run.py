@@ -15,6 +15,7 @@ from streams.ingestion.intake import Intake
 from streams.ingestion.outcome import Outcome, Progress
 from streams.ingestion.stepper import SettingsError
 from streams.settings import Stream
+from streams.store.notices import Kind
 from streams.store.position import Instant, Position, Runs
 from streams.store.writer import StepTables, Writer, writing
 from tracker.errors import InputError
@@ -101,6 +102,8 @@ def _bind(store: Writer, stream: Stream) -> None:
             "Use its settings, choose a new folder, or run `driftgraph rebuild` to keep its community ids."
         )
     store.set("settings", now)
+    store.set("last_post", 0)  # what the old settings set aside, these may read
+    store.db.execute("DELETE FROM notices WHERE kind = ?", (Kind.SET_ASIDE,))
 
 
 def _shown(value: Any) -> str:

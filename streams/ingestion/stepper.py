@@ -71,8 +71,8 @@ class Stepper:
 
     def save(self, provisional: Sequence[StepTables] | None = None) -> None:
         """Write the closed steps under one checkpoint. With nothing new, the old provisional steps stay."""
-        if self._closed:
-            self._store.save_tracker(self.live)
         if self._closed or provisional is not None:
             self._store.publish(self._closed, provisional or ())
+        if self._closed:
+            self._store.save_tracker(self.live)
         self._closed, self.unsaved_rows = [], 0

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def track_stream(stream: Stream, **options: Any) -> Outcome:
         return run_stream(stream, strict=True, **options)
     except InputError:
         if is_new:
-            with writing(stream.store) as store:
+            with suppress(OSError), writing(stream.store) as store:
                 if not Position.of(store).rows_read:
                     shutil.rmtree(stream.store, ignore_errors=True)
         raise

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # A log's rows come roughly in time order: this is the least rank correlation of time with position.
 LOG_ORDER = 0.9
+# An unfinished file is compared by name with this many of the newest, so the cost stays flat.
+RECENT_FILES = 100
 
 
 class _RewrittenError(Exception):
@@ -68,7 +70,7 @@ class FileSource:
             except _RewrittenError as reason:
                 intake.refuse(entry.name, Kind.REWRITTEN, str(reason), stamp=self._stamp(entry))
         if self._unfinished:
-            counted = (name for name in self._listed if self._ledger.file(name))
+            counted = self._ledger.names(RECENT_FILES)
             first = min(map(natural_key, self._unfinished))
             intake.expects_older = any(natural_key(name) > first for name in counted)
 
@@ -168,14 +170,17 @@ class FileSource:
         batches = iter(()) if blank else self._intake.read(source)
         first = next(batches, None)
         rows = first.frame if first else pl.DataFrame()
-        starts = opening(rows) if first and first.timed and not first.dated_by_name else ""
+        starts = opening(rows) if "time" in rows.columns else ""
         similar = self._ledger.starting_with(starts)
         if same := next((content for content in similar if self._continue(entry, body, content)), None):
             return same.id
+        is_snapshot = not starts or (first is not None and first.dated_by_name)
         if "id" not in rows.columns and not (blank and before and before.has_ids):
-            self._refuse_overlap(entry, rows, before, [twin for twin in similar if twin.opens_like(starts)])
-        # Snapshots count in the order of their names, so none may pass one that is unfinished.
-        if (self._unfinished and "time" not in rows.columns) or not (complete or (starts and _is_log(rows))):
+            twins = [] if is_snapshot else [twin for twin in similar if twin.opens_like(starts)]
+            self._refuse_overlap(entry, rows, before, twins)
+        if not complete and (is_snapshot or not _is_log(rows)):
+            raise UnfinishedError
+        if self._unfinished and rows.height and not starts:  # untimed, so it counts in the order of names
             raise UnfinishedError
         times = self._count(entry, chain([first] if first else [], batches), whole=complete)
         if first is None or not (first.total or rows.height):
@@ -229,10 +234,11 @@ class FileSource:
 
 
 def _is_complete(entry: Entry, first_seen: Notice | None) -> bool:
-    age = time.time() - entry.modified
     # Where the file's clock is ahead of ours, it is complete once we have seen it rest.
-    rested = age < 0 and first_seen is not None and first_seen.stamp.startswith(entry.stamp)
-    return not entry.settle or age >= entry.settle or rested
+    ahead = entry.modified > time.time()
+    return entry.has_rested() or (
+        ahead and first_seen is not None and first_seen.stamp.startswith(entry.stamp)
+    )
 
 
 def _times(rows: pl.DataFrame) -> Any:

@@ -24,7 +24,7 @@ class Content(NamedTuple):
     name: str  # the file that it was first counted in
     length: int
     digest: str
-    opening: str  # checksums of its first rows. Empty for a snapshot, which may well repeat another
+    opening: str  # checksums of its first rows. Empty for an untimed file, which may well repeat another
     newest: Instant | None
     header_lines: int
     has_ids: bool = False
@@ -48,9 +48,10 @@ class Ledger:
     def __init__(self, store: Reader) -> None:
         self._db = store.db
 
-    def names(self) -> list[str]:
-        """Every file, in the order that they were first seen."""
-        return [name for (name,) in self._db.execute("SELECT name FROM files ORDER BY rowid")]
+    def names(self, limit: int = -1) -> list[str]:
+        """The files, or the last so many, in the order that they were first counted."""
+        query = "SELECT name FROM files ORDER BY rowid DESC LIMIT ?"
+        return [name for (name,) in self._db.execute(query, (limit,))][::-1]
 
     def file(self, name: str) -> Known | None:
         row = self._db.execute("SELECT stamp, digest, content FROM files WHERE name = ?", (name,)).fetchone()

@@ -7,6 +7,7 @@ import hashlib
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,6 +42,9 @@ class Entry:
     settle: float
     fetch: Callable[[], Path | Blob]
     is_unchanged: Callable[[], bool] = lambda: True  # since it was listed
+
+    def has_rested(self) -> bool:
+        return not self.settle or time.time() - self.modified >= self.settle
 
 
 def list_files(stream: Stream, strict: bool) -> list[Entry]:
@@ -146,7 +150,7 @@ def _remote(stream: Stream, source: str, strict: bool) -> Iterator[Entry]:
     settle = _settle(stream, 0.0 if protocol in OBJECT_STORES else SETTLE_SECONDS, strict)
     with _reaching(stream, source):
         options = secrets.expand(stream.storage_options)
-        system, pattern = fsspec.url_to_fs(secrets.expand_url(source), **options)
+        system, pattern = fsspec.url_to_fs(secrets.expand(source), **options)
         system.invalidate_cache()
         if not glob.has_magic(pattern) and system.isdir(pattern):
             pattern = f"{pattern.rstrip('/')}/**"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streams.reading import Blob
-from streams.store.inbox import INBOX, Inbox, open_inbox
+from streams.store.inbox import Inbox, open_inbox, read_inbox
 from streams.store.notices import Kind
 from streams.store.writer import Writer
 from tracker.errors import InputError
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 def as_source(form: str, body: bytes) -> Any:
     """A post's body as something that the reader takes."""
     if form == "csv":
+        if b"\0" in body:  # packed bytes would get past the limit on a post's size
+            raise InputError("the body is not UTF-8 text. Send the rows uncompressed.")
         return Blob("body.csv", body)
     try:
         rows = json.loads(body)
@@ -50,11 +52,11 @@ def poll_posts(intake: Intake) -> Generator[None]:
 
 def _inherit(store: Writer, inbox: Inbox) -> None:
     """Copy the posts of the store that this one was rebuilt from, those that came since included."""
-    origin = store.get("rebuilt_from")
-    folder = Path(origin["store"]) if origin else store.folder
-    if not (folder / INBOX).exists() or folder.samefile(store.folder):
+    if (origin := store.get("rebuilt_from")) is None:
         return
-    with open_inbox(folder) as old:
+    with read_inbox(Path(origin["store"])) as old:
+        if old is None or store.folder.samefile(origin["store"]):
+            return
         last = old.last()
         for post in old.between(origin["last_post"], last):
             inbox.add(post.key, post.rows, post.format, post.body)

@@ -70,6 +70,21 @@ def connect(path: Path, options: str = "mode=rw", timeout: float = BUSY_SECONDS)
     return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """A connection that needs no right to write, and no room on the disk."""
+    db = connect(path)
+    try:
+        db.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.OperationalError:
+        db.close()
+        # SQLite could not make its index of the log. With no log, it needs none.
+        log = path.with_name(f"{path.name}-wal")
+        if log.exists() and log.stat().st_size:
+            raise
+        db = connect(path, "immutable=1")
+    return db
+
+
 def is_laid_out(db: sqlite3.Connection, folder: Path) -> bool:
     """Whether the record has its tables yet. Refuses a stranger's database and a newer format."""
     application, version, used = db.execute(

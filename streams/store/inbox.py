@@ -60,6 +60,16 @@ class Inbox:
 
 
 @contextmanager
+def read_inbox(folder: Path) -> Iterator[Inbox | None]:
+    """A store's inbox, if it has one, without changing it."""
+    if not (folder / INBOX).exists():
+        yield None
+        return
+    with format.explained(folder), closing(format.connect_to_read(folder / INBOX)) as db:
+        yield Inbox(db) if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] else None
+
+
+@contextmanager
 def open_inbox(folder: Path) -> Iterator[Inbox]:
     claim(folder)
     with format.explained(folder), closing(format.connect(folder / INBOX, "mode=rwc")) as db:

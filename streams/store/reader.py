@@ -90,28 +90,13 @@ def _joined(table: str, found: Sequence[Path | bytes]) -> pl.LazyFrame:
     return pl.concat([*map(_scan, found), tables.empty(table).drop("time").lazy()], how="diagonal_relaxed")
 
 
-def _connect(folder: Path) -> sqlite3.Connection:
-    record = folder / format.RECORD
-    if not record.is_file():
-        raise InputError(f"{folder} is not a driftgraph store. Make one with `driftgraph track` or `ingest`.")
-    db = format.connect(record)
-    try:
-        db.execute("SELECT count(*) FROM sqlite_master")
-    except sqlite3.OperationalError:
-        db.close()
-        # On a full or read-only disk SQLite cannot make its index of the log. With no log, it needs none.
-        log = folder / f"{format.RECORD}-wal"
-        if log.exists() and log.stat().st_size:
-            raise
-        db = format.connect(record, "immutable=1")
-    return db
-
-
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[Reader]:
     """The store as of its newest commit."""
     folder = Path(path).expanduser()
-    with format.explained(folder), closing(_connect(folder)) as db:
+    if not (folder / format.RECORD).is_file():
+        raise InputError(f"{folder} is not a driftgraph store. Make one with `driftgraph track` or `ingest`.")
+    with format.explained(folder), closing(format.connect_to_read(folder / format.RECORD)) as db:
         db.execute("BEGIN")
         if format.is_laid_out(db, folder):
             yield Reader(folder, db)

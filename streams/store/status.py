@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from streams.store.inbox import INBOX, open_inbox
+from streams.store.inbox import read_inbox
 from streams.store.notices import PROBLEMS, Kind, Notices
 from streams.store.position import MICROSECONDS, Position, Runs
 from streams.store.reader import reading
@@ -99,7 +99,5 @@ def _moment(seconds: float) -> datetime:
 
 
 def _last_post(folder: Path) -> int:
-    if not (folder / INBOX).exists():
-        return 0
-    with open_inbox(folder) as inbox:
-        return inbox.last()
+    with read_inbox(folder) as inbox:
+        return inbox.last() if inbox else 0

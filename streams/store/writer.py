@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 LOCK = "writer.lock"
 # Smaller objects go in the record itself, so that a small step costs one flush and makes no file.
 FILE_BYTES = 4 * 2**20
+# A checkpoint's rough size, so that a large one goes straight to its file with no copy in memory.
+NODE_BYTES, EDGE_BYTES = 200, 16
 # This many parts of one tier become one of the next, which keeps the parts to read logarithmic.
 MERGE_PARTS = 4
 # Small enough that reading one step decodes little else.
@@ -87,16 +89,22 @@ class Writer(Reader):
             raise
         self.db.execute("RELEASE attempt")
 
-    def put(self, data: bytes | memoryview, file: str | None) -> int:
+    def put(self, data: memoryview, file: str | None) -> int:
         """Add an object: in the record, or in a file whose name is `file` with the object's id put in."""
-        object_id = self.db.execute(
-            "INSERT INTO objects (data) VALUES (?)", (None if file else data,)
-        ).lastrowid
-        assert object_id is not None
         if file:
-            file = file.format(f"{object_id:010d}")
-            _write_durably(self.folder / file, data)
-            self.db.execute("UPDATE objects SET file = ? WHERE id = ?", (file, object_id))
+            return self._put_file(lambda opened: opened.write(data), file)
+        return self._new_object(data)
+
+    def _put_file(self, write: Callable[[IO[bytes]], object], file: str) -> int:
+        object_id = self._new_object(None)
+        file = file.format(f"{object_id:010d}")
+        _write_durably(self.folder / file, write)
+        self.db.execute("UPDATE objects SET file = ? WHERE id = ?", (file, object_id))
+        return object_id
+
+    def _new_object(self, data: memoryview | None) -> int:
+        object_id = self.db.execute("INSERT INTO objects (data) VALUES (?)", (data,)).lastrowid
+        assert object_id is not None
         return object_id
 
     def drop(self, object_id: int) -> None:
@@ -106,13 +114,16 @@ class Writer(Reader):
             self._superseded.append(self.folder / file)
 
     def save_tracker(self, live: Tracker) -> None:
-        """Replace the checkpoint."""
-        buffer = io.BytesIO()
-        live.save(buffer)
+        """Replace the checkpoint, once the steps that it follows are published."""
         if (old := self.get("checkpoint")) is not None:
             self.drop(old)
-        data = buffer.getbuffer()
-        self.set("checkpoint", self.put(data, "state/tracker-{}.npz" if len(data) >= FILE_BYTES else None))
+        last = self.closed_steps() - 1
+        nodes, edges = self.scan("steps", last, last).select("nodes", "remembered_edges").collect().row(0)
+        if NODE_BYTES * nodes + EDGE_BYTES * edges >= FILE_BYTES:
+            self.set("checkpoint", self._put_file(live.save, "state/tracker-{}.npz"))
+        else:
+            live.save(buffer := io.BytesIO())
+            self.set("checkpoint", self.put(buffer.getbuffer(), None))
 
     def load_tracker(self) -> Tracker | None:
         from tracker.tracking import Tracker
@@ -199,19 +210,19 @@ def _gathered(table: str, steps: Sequence[StepTables]) -> pl.DataFrame:
 def to_parquet(rows: pl.DataFrame, short_lived: bool = False) -> memoryview:
     buffer = io.BytesIO()
     if short_lived:
-        rows.write_parquet(buffer, compression="lz4", statistics=False)
+        rows.write_parquet(buffer, compression="lz4", row_group_size=ROW_GROUP)
     else:
         rows.write_parquet(buffer, compression="zstd", compression_level=1, row_group_size=ROW_GROUP)
     return buffer.getbuffer()
 
 
-def _write_durably(path: Path, data: bytes | memoryview) -> None:
+def _write_durably(path: Path, write: Callable[[IO[bytes]], object]) -> None:
     try:
         if not path.parent.exists():
             path.parent.mkdir()
             _flush_folder(path.parent.parent)
         with path.open("wb") as file:
-            file.write(data)
+            write(file)
             file.flush()
             os.fsync(file.fileno())
         _flush_folder(path.parent)
@@ -283,6 +294,8 @@ def writing(
     with format.explained(folder), closing(format.connect(folder / format.RECORD)) as db:
         format.is_laid_out(db, folder)
         with _locked(folder, wait, stop or threading.Event(), on_wait):
+            if not (folder / format.RECORD).exists():
+                raise BusyError(f"{folder} was removed by the process that was writing it. Run again.")
             make_durable(db)
             if not format.is_laid_out(db, folder):
                 db.executescript(f"BEGIN; {format.SCHEMA} COMMIT;")

@@ -265,6 +265,24 @@ def test_rebuild_carries_ids_over_a_correction_and_the_new_store_goes_on(tmp_pat
     assert new.events["community"].equals(expected().events["community"].replace_strict(renamed))
 
 
+@pytest.mark.parametrize("still_growing", [False, True])
+def test_rebuild_waits_for_a_file_that_was_just_corrected(tmp_path, command, monkeypatch, still_growing):
+    def sleep(seconds, real=time.time):
+        monkeypatch.setattr(time, "time", lambda: real() + seconds)
+        if still_growing:
+            drop(tmp_path / "inbox" / "z.csv", hours(0, 2), age=0)
+
+    drop(tmp_path / "inbox" / "a.csv", hours(3, 5))
+    drop(tmp_path / "inbox" / "z.csv", hours(0, 2)[1:])
+    (tmp_path / "c.toml").write_text(CONFIG.format("calls", "inbox"))
+    command("ingest", "c.toml")
+    drop(tmp_path / "inbox" / "z.csv", hours(0, 2), age=0)
+    monkeypatch.setattr(time, "sleep", sleep)
+    code, printed = command("rebuild", "c.toml", "--out", "new")
+    assert code == 0 and "to rest" in printed, printed
+    assert_same("new")
+
+
 def test_rebuild_takes_new_settings_and_says_which_files_are_gone(tmp_path, command):
     drop(tmp_path / "a.csv", hours(0))
     drop(tmp_path / "b.csv", hours(1, 5))

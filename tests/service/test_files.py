@@ -162,6 +162,14 @@ def test_snapshots_may_be_identical_and_close_at_once(tmp_path, names):
     assert_same(stream.store, tracker.track(streams.read(tmp_path / "inbox")))
 
 
+def test_a_snapshot_that_is_dated_by_its_name_counts_once_for_its_date(tmp_path):
+    stream = folder_stream(tmp_path, every=None)
+    for name in ("2025-01-06.csv", "2025-01-06 again.csv"):
+        drop(tmp_path / "inbox" / name, snapshot(0))
+        outcome = run_stream(stream)
+    assert (outcome.rows, notices(stream)) == (0, {"2025-01-06 again.csv": "duplicate"})
+
+
 def test_a_snapshot_does_not_pass_an_unfinished_one(tmp_path):
     stream = folder_stream(tmp_path, every=None)
     for hour, age in enumerate((120, 0, 120)):

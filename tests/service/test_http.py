@@ -1,5 +1,6 @@
 """The API, in this process. test_serve.py runs the real server."""
 
+import gzip
 import json
 import threading
 
@@ -156,12 +157,13 @@ def test_posts_give_the_tables_of_one_file_and_a_retry_counts_once(chat):
         (b'[{"source": "a", "target": "b"}]', "application/json", 422, "time"),
         (b'[{"source": "a", "target": null, "time": 1}]', "application/json", 422, "empty"),
         (b'"inbox/a.csv"', "application/json", 422, "list of objects"),
+        (gzip.compress(as_csv(row(START))), "text/csv", 422, "uncompressed"),
         (b"[{", "application/json", 422, "not JSON"),
         (b"x" * 1001, "text/csv", 413, "1,000 bytes"),
         (iter([b"x" * 600] * 2), "text/csv", 413, "1,000 bytes"),
         (as_csv(row(START)), "text/plain", 415, "text/csv"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_post_is_refused_whole(chat, body, kind, status, says):
     reply = client_for(chat, limit=1000).post(ROWS, content=body, headers={"Content-Type": kind})

@@ -7,6 +7,7 @@ import uuid
 import pytest
 import sqlalchemy as sa
 
+import streams
 from streams import secrets
 from streams.ingestion import run_stream, run_with_retries
 from streams.settings import Stream
@@ -47,7 +48,7 @@ class Database:
 @pytest.fixture(params=["sqlite", "postgres"])
 def db(request, tmp_path, monkeypatch):
     if request.param == "sqlite":
-        return Database(tmp_path, f"sqlite:///{tmp_path}/calls.db")
+        return Database(tmp_path, f"sqlite:///{tmp_path}/my calls é.db")
     port, password = request.getfixturevalue("postgres")
     for name in [name for name in os.environ if name.startswith("PG")]:
         monkeypatch.delenv(name)
@@ -112,6 +113,23 @@ def test_bad_rows_are_set_aside_and_the_stream_goes_on(db):
     assert sum(status.rows_set_aside.values()) == 3 and "no id" in status.rows_set_aside
     assert [notice.input for notice in status.notices] == ["seq is null"]
     assert_same(stream.store)
+
+
+@pytest.mark.parametrize("db", ["postgres"], indirect=True)
+def test_the_types_that_real_tables_have(db):
+    query = """
+        SELECT n::numeric AS seq, DATE '2025-01-06' + n AS day, md5(n::text)::uuid AS payer,
+               7::bigint AS payee, (n / 4.0)::numeric(8, 2) AS amount,
+               '{"a": [1, "b"]}'::jsonb AS extra, '\\x00'::bytea AS blob
+        FROM generate_series(1, 4) n
+    """
+    stream = db.stream(
+        query=query, columns="time=day,source=payer,target=payee,weight=amount", every="1d", overlap=2
+    )
+    assert [run_stream(stream).rows for _ in range(2)] == [4, 0]
+    assert read_status(stream.store).rows_set_aside == {}
+    nodes = streams.open_store(stream.store).memberships.filter(step=0)["node"]
+    assert set(nodes) == {"7", "c4ca4238-a0b9-2382-0dcc-509a6f75849b"}
 
 
 def test_a_wrong_query_fails_the_run_and_skips_no_row(db):
