@@ -45,8 +45,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), thread_name_prefix="driftgraph")
 
 
-def in_threads(function: Any, offsets: np.ndarray, *arguments: Any, cost: int = 1) -> None:
-    """Call `function(first, last, *arguments)` over ranges that cover every item.
+def in_threads(function: Any, offsets: np.ndarray, *arguments: Any, cost: int = 1) -> list[int]:
+    """Call `function(first, last, *arguments)` over ranges that cover every item, and return their bounds.
 
     Item i is worth `cost * (offsets[i + 1] - offsets[i])`. What an item computes must not depend on
     the range that it falls in: that keeps results the same for every thread count.
@@ -55,7 +55,7 @@ def in_threads(function: Any, offsets: np.ndarray, *arguments: Any, cost: int = 
     threads = min(thread_count(), work * cost // MIN_THREADED_WORK)
     if threads < 2:
         function(0, items, *arguments)
-        return
+        return [0, items]
     shares = (np.arange(1, threads) * work // threads).astype(offsets.dtype)
     cuts = [0, *np.searchsorted(offsets, shares).tolist(), items]
     pool = _pool(os.getpid())
@@ -63,3 +63,4 @@ def in_threads(function: Any, offsets: np.ndarray, *arguments: Any, cost: int = 
     function(0, cuts[1], *arguments)
     for other in others:
         other.result()
+    return cuts

@@ -15,13 +15,17 @@ from tracker.graph.weights import damped
 from tracker.lineage.events import Event, Lineage
 from tracker.partition.beliefs import Beliefs, blank_rows, keep_all
 from tracker.partition.membership import beliefs_of, believe, reconcile
-from tracker.partition.structure import Structure, revise, with_count
+from tracker.partition.structure import Structure, seat, split, with_count
 from tracker.partition.tuning import USUAL_CARRY, inward_counts
 from tracker.spectral.embedding import embed
 from tracker.state import Partition, State
 
 # A lone mass of nodes is a community only if this share of its pairs met in one snapshot.
 CLIQUE = 0.9
+# Communities are tested for splits once this much of the memory is new: the first figure if the
+# embedding hints at one or the graph is too small to count the cost, and else the second.
+RENEWAL, IDLE_RENEWAL = 0.1, 4.0
+ALWAYS_HINTED = 10_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,11 @@ def _advance(state: State, arrival: Arrival) -> Result:
     snapshot = pairs.to_csr(len(state.nodes), strengths)
     state, node_decays = _mourn(state, snapshot, decay, elapsed)
     doubt = 1 - state.tuning.trust
-    evidence = remember(state.memory, snapshot, doubt * decay, np.float32(doubt) * node_decays) if doubt else snapshot
+    evidence = (
+        remember(state.memory, snapshot, doubt * decay, np.float32(doubt) * node_decays)
+        if doubt
+        else snapshot
+    )
     memory = remember(state.memory, snapshot, decay, node_decays)
     state = replace(state, memory=memory, last_pairs=pairs, clock=state.clock.ticked(arrival.time, decay))
 
@@ -81,7 +89,9 @@ def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) 
     inward = inward_counts(pairs, ~persisting, labels, state.partition.confidence)
     tuning = state.tuning.with_trust(inward, state.usual_inward, labels)
     tuning = tuning.with_saturation(pairs, labels, float((shares**2).sum()))
-    return replace(state, tuning=tuning, usual_inward=np.float32(USUAL_CARRY**elapsed) * state.usual_inward + inward)
+    return replace(
+        state, tuning=tuning, usual_inward=np.float32(USUAL_CARRY**elapsed) * state.usual_inward + inward
+    )
 
 
 def _mourn(state: State, snapshot: Csr, decay: float, elapsed: float) -> tuple[State, np.ndarray]:
@@ -98,7 +108,11 @@ def _mourn(state: State, snapshot: Csr, decay: float, elapsed: float) -> tuple[S
         return state, node_decays
     partition = state.partition
     labels = np.where(lost, -1, partition.labels)
-    heirs = np.where(np.bincount(labels + 1, minlength=partition.beliefs.count + 1)[1:], np.arange(partition.beliefs.count), -1)
+    heirs = np.where(
+        np.bincount(labels + 1, minlength=partition.beliefs.count + 1)[1:],
+        np.arange(partition.beliefs.count),
+        -1,
+    )
     beliefs = partition.beliefs.renumbered(heirs, partition.beliefs.shares)
     return replace(state, partition=replace(partition, labels=labels, beliefs=beliefs)), node_decays
 
@@ -113,10 +127,20 @@ def _partition(state: State, snapshot: Csr, evidence: Csr, elapsed: float) -> tu
         labels = beliefs.best(labels)[0]
     labels = np.where(linked, labels, -1)
     structure, vectors = Structure(structure.nodes, labels), before.cut_vectors
+    untested = 0.0
     if settings.communities:
         structure = with_count(structure, settings.communities, state.embedding.vectors, settings.seed)
     else:
-        structure, vectors = revise(structure, before.labels < 0, vectors, settings.seed, state.steps)
+        structure = seat(structure, before.labels < 0, settings.seed)
+        untested = before.untested + snapshot.weights.sum() / structure.volumes.sum()
+        hinted = state.memory.edges < ALWAYS_HINTED or state.embedding.shows_more_than(structure.labels)
+        if not beliefs.count or untested >= (RENEWAL if hinted else IDLE_RENEWAL):
+            warm = beliefs.count > 0 and untested < 1.5
+            structure, vectors = split(
+                structure, vectors, settings.seed, warm, state.steps if beliefs.count else None
+            )
+            untested = 0.0
+        structure = structure.merged()
         if structure.undivided and not _is_lone_community(state, snapshot):
             structure = structure.relabelled(np.full(len(labels), -1, np.int32))
 
@@ -131,10 +155,14 @@ def _partition(state: State, snapshot: Csr, evidence: Csr, elapsed: float) -> tu
     labels, confidence = beliefs.verdict(structure.labels)
     if tuning.unruly and structure.count > 1:
         # Beliefs take edges to be independent. Where they are not, the memory has the last word.
-        moved = structure.model.moved(structure.nodes, labels, structure.count)
-        labels = keep_all(moved, labels, structure.count)
+        believed = structure.relabelled(labels)
+        labels = keep_all(
+            believed.model.moved(believed.nodes, labels, believed.communities), labels, structure.count
+        )
         confidence = beliefs.chance_of(labels)
-    return replace(state, partition=Partition(labels, confidence, beliefs, vectors), tuning=tuning), structure
+    return replace(
+        state, partition=Partition(labels, confidence, beliefs, vectors, float(untested)), tuning=tuning
+    ), structure
 
 
 def _is_lone_community(state: State, snapshot: Csr) -> bool:
@@ -181,7 +209,9 @@ def _refined(
     )
     if outcome.kept:
         order, best = np.argsort(ids), outcome.slots[:, 0]
-        placed = keep_all(np.where(best >= 0, order[np.searchsorted(ids[order], best)], labels), labels, len(ids))
+        placed = keep_all(
+            np.where(best >= 0, order[np.searchsorted(ids[order], best)], labels), labels, len(ids)
+        )
         confidence = np.where((best >= 0) & (ids[placed] == best), outcome.probabilities[:, 0], confidence)
         labels = placed.astype(np.int32)
     verdict = {"refined": outcome.kept, "refinement": outcome.reason}

@@ -29,6 +29,7 @@ class Partition:
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     beliefs: Beliefs = field(default_factory=lambda: Beliefs(blank_rows(0), np.zeros(0, np.float32)))
     cut_vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, LANES), np.float32))
+    untested: float = 0.0  # how much of the memory is new since the last test for splits
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class State:
                 change(partition.confidence, 0),
                 Beliefs(change(partition.beliefs.rows, blank_rows(1)), partition.beliefs.shares),
                 change(partition.cut_vectors, 0),
+                partition.untested,
             ),
             lineage=replace(lineage, labels=change(lineage.labels, -1), tenure=change(lineage.tenure, 0)),
             **others,

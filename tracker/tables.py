@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 import polars as pl
 
 from tracker.window import Time
 
+UNTIMED = pl.Datetime("us")
 EVENT_KINDS = ("birth", "death", "merge", "split", "grow", "shrink", "revival")
 
 # `node` has the type of the ids that were given; text stands in for it here.
@@ -76,18 +76,20 @@ def schema(table: str, node: Any = pl.String) -> dict[str, Any]:
 
 def stamp(frame: pl.DataFrame, step: int, time: Time) -> pl.DataFrame:
     """Put `step` and `time` in front of a frame's columns."""
-    if time is None:
-        when = pl.lit(None, pl.Datetime("us"))
-    elif isinstance(time, datetime):
-        when = pl.lit(time)
-    else:
-        when = pl.lit(time, pl.Int64 if isinstance(time, int) else pl.Float64)
-    return frame.with_columns(step=pl.lit(step, pl.Int64), time=when).select("step", "time", *frame.columns)
+    return _stamped(frame.get_columns(), step, time)
 
 
 def build(table: str, columns: Mapping[str, Any], step: int, time: Time, node: Any) -> pl.DataFrame:
     """One step's rows of `table`."""
-    return stamp(pl.DataFrame(dict(columns), schema=schema(table, node)), step, time)
+    return _stamped(
+        [pl.Series(name, columns[name], dtype) for name, dtype in schema(table, node).items()], step, time
+    )
+
+
+def _stamped(columns: list[pl.Series], step: int, time: Time) -> pl.DataFrame:
+    """With no expressions: starting polars' query engine would cost a small step a fifth of its time."""
+    front = pl.Series("step", [step], pl.Int64), pl.Series("time", [time], UNTIMED if time is None else None)
+    return pl.DataFrame([*(one.new_from_index(0, len(columns[0])) for one in front), *columns])
 
 
 def empty(table: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,12 @@ import scipy.sparse as sp
 
 from tracker.compiled import in_threads, kernel
 
+# A flat array is handed to the threads in this many slices.
+SLICES = 64
+
 
 class Csr(NamedTuple):
-    """Each edge stands in the rows of both its ends, and each row's neighbours ascend."""
+    """Each edge stands in the rows of both its ends."""
 
     offsets: np.ndarray  # uint32, one more than there are nodes
     neighbours: np.ndarray  # uint32
@@ -57,31 +61,37 @@ class Csr(NamedTuple):
         return self._replace(offsets=np.concatenate([self.offsets, tail]))
 
     def within(self, rows: np.ndarray, parts: np.ndarray | None = None) -> Csr:
-        """The graph on `rows`, renumbered in that order, less the edges between different `parts`.
-
-        The rows of one part must ascend.
-        """
+        """The graph on `rows`, renumbered in that order, less the edges between different `parts`."""
         # A node's part and new number share a cache line, as both are read for every neighbour.
         places = np.full((self.nodes, 2), -1, np.int32)
         places[rows, 0] = 0 if parts is None else parts[rows]
         places[rows, 1] = np.arange(len(rows), dtype=np.int32)
-        counts = np.zeros(len(rows), np.uint32)
-        in_threads(_count_within, self.offsets, self.offsets, self.neighbours, places, counts)
-        inner = allocate(counts)
-        in_threads(_copy_within, self.offsets, *self, places, *inner)
-        return inner
+        room = offsets_of(self.degrees()[rows])
+        return write_rows(_copy_within, room, room, *self, rows, places)
+
+
+def write_rows(writer: Any, work: np.ndarray, room: np.ndarray, *arguments: Any) -> Csr:
+    """A graph whose row lengths are not known beforehand, written in one threaded pass.
+
+    `room` and `work` are offsets: the most that each row can take, and what it costs.
+    `writer(first, last, room, degrees, neighbours, weights, *arguments)` puts its rows end to end
+    from `room[first]` on, and the gaps between threads are closed here.
+    """
+    degrees = np.zeros(len(room) - 1, np.uint32)
+    neighbours, weights = np.empty(room[-1], np.uint32), np.empty(room[-1], np.float32)
+    cuts = in_threads(writer, work, room, degrees, neighbours, weights, *arguments)
+    offsets = offsets_of(degrees)
+    for first, last in pairwise(cuts[1:]):
+        for values in (neighbours, weights):
+            length = offsets[last] - offsets[first]
+            values[offsets[first] : offsets[last]] = values[room[first] : room[first] + length]
+    return Csr(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]])
 
 
 def offsets_of(degrees: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(degrees) + 1, np.uint32)
     np.cumsum(degrees, out=offsets[1:], dtype=np.uint32)
     return offsets
-
-
-def allocate(degrees: np.ndarray) -> Csr:
-    """A graph with rows of the given lengths, yet to be filled."""
-    offsets = offsets_of(degrees)
-    return Csr(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.float32))
 
 
 @kernel
@@ -94,51 +104,39 @@ def _sum_rows(first: int, last: int, offsets: np.ndarray, weights: np.ndarray, t
 
 
 @kernel
-def _count_within(
-    first: int, last: int, offsets: np.ndarray, neighbours: np.ndarray, places: np.ndarray, counts: np.ndarray
-) -> None:
-    for node in range(first, last):
-        if places[node, 1] >= 0:
-            part, count = places[node, 0], 0
-            for entry in range(offsets[node], offsets[node + 1]):
-                count += places[neighbours[np.uint64(entry)], 0] == part
-            counts[places[node, 1]] = count
-
-
-@kernel
 def _copy_within(
     first: int,
     last: int,
+    room: np.ndarray,
+    degrees: np.ndarray,
+    new_neighbours: np.ndarray,
+    new_weights: np.ndarray,
     offsets: np.ndarray,
     neighbours: np.ndarray,
     weights: np.ndarray,
+    rows: np.ndarray,
     places: np.ndarray,
-    new_offsets: np.ndarray,
-    new_neighbours: np.ndarray,
-    new_weights: np.ndarray,
 ) -> None:
-    for node in range(first, last):
-        part, row = places[node, 0], places[node, 1]
-        if row < 0:
-            continue
-        entry, out, end = np.uint64(offsets[node]), np.uint64(new_offsets[row]), new_offsets[row + 1]
+    out = np.uint64(room[first])
+    for row in range(first, last):
+        began, node = out, rows[row]
+        part = places[node, 0]
         # Write always and advance on a match: a branch here would be mispredicted half the time.
-        while out < end:
-            other = neighbours[entry]
-            new_neighbours[out] = places[other, 1]
-            new_weights[out] = weights[entry]
+        for entry in range(offsets[node], offsets[node + 1]):
+            other = neighbours[np.uint64(entry)]
+            new_neighbours[out], new_weights[out] = places[other, 1], weights[np.uint64(entry)]
             out += np.uint64(places[other, 0] == part)
-            entry += np.uint64(1)
+        degrees[row] = out - began
 
 
 def renumbered(rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """numbers[rows], without the 64-bit copy of `rows` that numpy would make."""
     out = np.empty_like(rows)
-    in_threads(_look_up, np.linspace(0, len(rows), 65).astype(np.int64), rows, numbers, out)
+    in_threads(_look_up, np.arange(SLICES + 1) * len(rows) // SLICES, rows, numbers, out)
     return out
 
 
 @kernel
 def _look_up(first: int, last: int, rows: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
-    for item in range(first * len(rows) // 64, last * len(rows) // 64):
+    for item in range(first * len(rows) // SLICES, last * len(rows) // SLICES):
         out[np.uint64(item)] = numbers[rows[np.uint64(item)]]

@@ -49,7 +49,7 @@ def find(index: pl.Series, ids: pl.Series) -> np.ndarray:
 
 def _in_order(ids: pl.Series) -> pl.Series:
     """By length and then by text, so that neither row order nor the ids' type changes any result."""
-    if ids.dtype.is_integer() and (ids >= 0).all():
+    if ids.dtype.is_integer() and ids.ge(0).all():
         return ids.sort()
     text = pl.col("id").cast(pl.String)
     return ids.to_frame("id").sort(text.str.len_bytes(), text)["id"]

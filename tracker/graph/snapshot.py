@@ -9,7 +9,7 @@ import polars as pl
 
 from tracker.compiled import kernel
 from tracker.graph import index as node_index
-from tracker.graph.csr import Csr, allocate
+from tracker.graph.csr import Csr, offsets_of
 
 NAMED, LINKED = 1, 2
 
@@ -32,9 +32,12 @@ class Pairs(NamedTuple):
         return shared
 
     def to_csr(self, nodes: int, weights: np.ndarray | None = None) -> Csr:
+        """The symmetric graph, with each row's neighbours ascending."""
         degrees = np.zeros(nodes, np.uint32)
         _count_ends(self.low, self.high, degrees)
-        graph = allocate(degrees)
+        graph = Csr(
+            offsets_of(degrees), *(np.empty(2 * len(self.low), kind) for kind in (np.uint32, np.float32))
+        )
         values = (self.weights if weights is None else weights).astype(np.float32, copy=False)
         _mirror(self.low, self.high, values, graph.offsets[:-1].copy(), graph.neighbours, graph.weights)
         return graph
@@ -93,7 +96,7 @@ def _orient(
         marks[other] |= LINKED if real else NAMED
         if real:
             low[count], high[count], weights[count] = one, other, weight
-            key = (int(one) << 32) + int(other)
+            key = (np.int64(one) << 32) + np.int64(other)
             ascending &= key > last
             whole &= (weight == int(weight)) & (abs(weight) < 2.0**31)
             count, last = count + 1, key
@@ -140,7 +143,10 @@ def _mark_shared(
 ) -> None:
     row = other = np.uint64(0)
     while row < len(low) and other < len(other_low):
-        key, other_key = (int(low[row]) << 32) + high[row], (int(other_low[other]) << 32) + other_high[other]
+        key, other_key = (
+            (np.int64(low[row]) << 32) + high[row],
+            (np.int64(other_low[other]) << 32) + other_high[other],
+        )
         shared[row] = key == other_key
         row += np.uint64(key <= other_key)
         other += np.uint64(key >= other_key)

@@ -22,16 +22,14 @@ def closure(graph: Csr) -> float:
 
 @kernel
 def _closed(offsets: np.ndarray, neighbours: np.ndarray, sources: np.ndarray, entries: np.ndarray) -> int:
-    closed = 0
+    closed, marks = 0, np.zeros(len(offsets), np.uint32)
     for item in range(len(entries)):
         source, target = sources[item], neighbours[entries[item]]
-        left, right = int(offsets[source]), int(offsets[target])
-        while left < offsets[source + 1] and right < offsets[target + 1]:
-            if neighbours[left] == neighbours[right]:
+        if item == 0 or source != sources[item - 1]:
+            for entry in range(offsets[source], offsets[source + 1]):
+                marks[neighbours[entry]] = source + 1
+        for entry in range(offsets[target], offsets[target + 1]):
+            if marks[neighbours[entry]] == source + 1:
                 closed += 1
                 break
-            if neighbours[left] < neighbours[right]:
-                left += 1
-            else:
-                right += 1
     return closed

@@ -151,7 +151,9 @@ class _Change:
         if not len(arrived):
             return []
         self.roster.announced[arrived] = True
-        old, new, shared = overlaps(np.where(self.before.tenure >= TENURE, self.before.labels, -1), self.labels)
+        old, new, shared = overlaps(
+            np.where(self.before.tenure >= TENURE, self.before.labels, -1), self.labels
+        )
         parents, brought = main_flows(new, old, shared, len(self.sizes))
         unripe = (self.before.roster.announced & ~self.newsworthy)[old]
         corrected = 2 * np.bincount(new, shared * unripe, len(self.sizes)) > self.sizes
@@ -159,7 +161,9 @@ class _Change:
         events, offspring = [], defaultdict(list)
         for label in arrived.tolist():
             parent, id_, size = parents[label], int(self.naming.ids[label]), int(self.sizes[label])
-            split = 2 * brought[label] > size and self.before.roster.announced[parent] and not self.ended[parent]
+            split = (
+                2 * brought[label] > size and self.before.roster.announced[parent] and not self.ended[parent]
+            )
             if split and self.newsworthy[parent]:
                 offspring[parent].append(label)
             if self.naming.revived[label]:
@@ -200,6 +204,11 @@ class _Change:
         old_sizes = np.append(self.old_sizes, 0)[self.naming.forebears]
         roster.churn[:] = RECENT * roster.churn + np.minimum(sizes, old_sizes) - self.stayed
         roster.peak[:] = np.maximum(sizes, roster.peak * RECENT**0.25)
+        # While the memory fills, every community gains members who were only away.
+        if (young := (roster.age < MATURING_STEPS) & (roster.baseline > 0) & (old_sizes > 0)).any():
+            continuing = old_sizes > 0
+            common = np.sort(sizes[continuing] / old_sizes[continuing])[(continuing.sum() - 1) // 2]
+            roster.baseline[young] *= max(common, 1)
         noise = np.sqrt(roster.churn + sizes * (1 - self.mean_confidence))
         least = np.maximum(np.maximum(RESIZE * roster.baseline, MIN_RESIZE), RESIZE_DEVIATIONS * noise)
         watched = roster.announced & roster.mature & (roster.baseline > 0)
@@ -210,7 +219,7 @@ class _Change:
             joined = _rows_by_label(np.where(moved, self.labels, -1), resized)
             left = _rows_by_label(np.where(moved, self.heirs[self.before.labels], -1), resized)
             for label in resized.tolist():
-                before, after = int(roster.baseline[label]), int(sizes[label])
+                before, after = round(roster.baseline[label]), int(sizes[label])
                 kind, members = ("grow", joined) if after > before else ("shrink", left)
                 events.append(Event(kind, int(roster.ids[label]), [], before, after, members[label]))
         watched[resized] = False

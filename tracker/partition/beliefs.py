@@ -8,6 +8,7 @@ import numpy as np
 
 from tracker.compiled import in_threads
 from tracker.graph.csr import Csr
+from tracker.graph.weights import sample_step
 from tracker.partition import propagation
 from tracker.partition.propagation import KEPT, ROW
 
@@ -16,8 +17,8 @@ MAX_SWEEPS = 12
 SETTLED = 0.004
 # A node this sure after a sweep is left out of the later ones.
 DECIDED = 0.9995
-# Parameters are estimated on about this many nodes, which fixes them to a percent.
-SAMPLE_NODES = 4000
+# Persistence is fitted on this many nodes and cohesion on this many edge ends, each to a percent or two.
+SAMPLE_NODES, SAMPLE_ENDS = 2000, 4000
 NO_ODDS = np.empty(0, np.float32)
 
 
@@ -144,28 +145,28 @@ class Evidence:
         """The prior times what the neighbours say, when these are their settled beliefs."""
         return self._sweep(marginals, marginals, 2, np.ones(self.graph.nodes, bool), NO_ODDS)
 
-    def sample(self) -> np.ndarray:
-        """Some nodes with edges, evenly spread."""
-        linked = np.flatnonzero(self.graph.degrees())
-        return linked[:: max(len(linked) // SAMPLE_NODES, 1)]
-
     def edge_odds(self, posterior: Beliefs) -> tuple[np.ndarray, np.ndarray]:
         """For a sample of edges, the odds of lying inside a community that the others give, and the weights."""
+        offsets, weights = self.graph.offsets, self.graph.weights
         chosen = np.zeros(self.graph.nodes, bool)
-        chosen[self.sample()] = True
-        odds = np.empty(len(self.graph.weights), np.float32)
+        chosen[:: sample_step(len(weights), SAMPLE_ENDS)] = True
+        odds = np.empty(len(weights), np.float32)
         self._sweep(posterior, posterior, 2, chosen, odds)
-        entries = np.repeat(chosen, self.graph.degrees())
-        return np.maximum(odds[entries], 0), self.graph.weights[entries]
+        lengths = self.graph.degrees()[chosen]
+        entries = np.arange(lengths.sum()) + np.repeat(offsets[1:][chosen] - np.cumsum(lengths), lengths)
+        return np.maximum(odds[entries], 0), weights[entries]
 
     def surprises(self, posterior: Beliefs) -> np.ndarray:
         """For a sample of nodes, how much better a fresh label explains their edges than their prior does."""
-        rows = self.sample()
+        rows = np.flatnonzero(self.graph.degrees())
+        rows = rows[:: sample_step(len(rows), SAMPLE_NODES)].copy()
         out = np.empty(len(rows))
         propagation.surprise(rows, self.prior.rows, posterior.rows, posterior.shares, out)
         return out
 
-    def _sweep(self, beliefs: Beliefs, told: Beliefs, echoes: int, chosen: np.ndarray, odds: np.ndarray) -> Beliefs:
+    def _sweep(
+        self, beliefs: Beliefs, told: Beliefs, echoes: int, chosen: np.ndarray, odds: np.ndarray
+    ) -> Beliefs:
         shares = self.prior.shares
         # Belief in a community that holds more than its share counts for less, as absent edges would
         # have it. Without this, one community swallows the rest.

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tracker.compiled import kernel
-from tracker.graph.csr import Csr, offsets_of
+from tracker.graph.csr import Csr, offsets_of, write_rows
+from tracker.lanes import prefetch
 
 # The share of the labels' description length that is charged. All of it merges real groups in
 # sparse graphs; none of it keeps every chance cluster.
@@ -43,13 +44,13 @@ class Units(NamedTuple):
 
     def grouped(self, labels: np.ndarray, count: int) -> Units:
         """One unit for each label under `count`. Only units with no edges may have the label -1."""
-        order = by_label(labels, count)
-        room = min(len(self.graph.weights), count * count)
-        degrees, totals = np.zeros(count, np.uint32), np.zeros((3, count))
-        neighbours, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
-        _coarsen(*self.graph, *self[1:], labels, order, degrees, neighbours, weights, totals)
-        offsets = offsets_of(degrees)
-        return Units(Csr(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]]), *totals)
+        order, totals = by_label(labels, count), np.zeros((3, count))
+        members, work = np.zeros(count + 1, np.uint32), np.zeros(count + 1, np.uint32)
+        _measure(self.graph.offsets, labels, members, work)
+        room = offsets_of(np.minimum(work[1:] - work[:-1], count))
+        return Units(
+            write_rows(_coarsen, work, room, *self.graph, *self[1:], labels, order, members, totals), *totals
+        )
 
     def cohesion(self) -> float:
         """The share of edges that stay within these units beyond chance."""
@@ -93,22 +94,32 @@ class Likelihood(NamedTuple):
         self,
         units: Units,
         labels: np.ndarray,
-        count: int,
-        wary: bool = False, movable: np.ndarray | None = None,
+        groups: Units,
+        movable: np.ndarray | None = None,
+        wary: bool = False,
     ) -> np.ndarray:
-        """Labels after each unit has joined its best neighbouring community, gaining over `margin`."""
+        """Labels after each unit has joined its best neighbouring group. `groups` is `units` by `labels`."""
         labels = labels.astype(np.int32)
         waiting = np.ones(len(labels), bool) if movable is None else movable.copy()
-        totals = np.array(units.grouped(labels, count)[1:])
-        _move(*units.graph, *units[1:], totals, self.reach, self.label_cost, self.margins(units) * wary, waiting, labels)
+        margins = self.margins(units) if wary else np.zeros(len(labels))
+        _move(
+            *units.graph,
+            *units[1:],
+            np.array(groups[1:]),
+            self.reach,
+            self.label_cost,
+            margins,
+            waiting,
+            labels,
+        )
         return labels
 
     def merged(self, units: Units, wary: bool = False) -> np.ndarray:
-        """A dense label for each unit, after every merge that gains over `margin`."""
+        """A dense label for each unit, after every merge that gains, by a margin if `wary`."""
         labels = np.arange(len(units.sizes), dtype=np.int32)
         while True:
             count = len(units.sizes)
-            joined, left = compact(self.moved(units, np.arange(count), count, wary))
+            joined, left = compact(self.moved(units, np.arange(count), units, wary=wary))
             if left == count:
                 return labels
             labels, units = joined[labels], units.grouped(joined, left)
@@ -127,7 +138,25 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 @kernel
+def _measure(offsets: np.ndarray, labels: np.ndarray, members: np.ndarray, entries: np.ndarray) -> None:
+    """Offsets of each label's units and of their entries."""
+    for unit in range(len(labels)):
+        if labels[unit] >= 0:
+            members[labels[unit] + 1] += 1
+            entries[labels[unit] + 1] += offsets[unit + 1] - offsets[unit]
+    for label in range(1, len(members)):
+        members[label] += members[label - 1]
+        entries[label] += entries[label - 1]
+
+
+@kernel
 def _coarsen(
+    first: int,
+    last: int,
+    room: np.ndarray,
+    degrees: np.ndarray,
+    new_neighbours: np.ndarray,
+    new_weights: np.ndarray,
     offsets: np.ndarray,
     neighbours: np.ndarray,
     weights: np.ndarray,
@@ -136,36 +165,39 @@ def _coarsen(
     sizes: np.ndarray,
     labels: np.ndarray,
     order: np.ndarray,
-    degrees: np.ndarray,
-    new_neighbours: np.ndarray,
-    new_weights: np.ndarray,
+    members: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     links = np.zeros(len(degrees))
     touched = np.empty(len(degrees) + 1, np.uint32)
-    count = out = 0
-    for item in range(len(order)):
-        unit = order[item]
-        label = labels[unit]
-        if label < 0:
-            continue
-        totals[0, label] += inside[unit]
-        totals[1, label] += volumes[unit]
-        totals[2, label] += sizes[unit]
-        for entry in range(offsets[unit], offsets[unit + 1]):
-            other = np.uint32(labels[neighbours[np.uint64(entry)]])
-            touched[count] = other
-            count += links[other] == 0
-            links[other] += weights[np.uint64(entry)]
-        if item + 1 == len(order) or labels[order[item + 1]] != label:
-            totals[0, label] += links[label]
-            for place in range(count):
-                if touched[place] != label:
-                    new_neighbours[out], new_weights[out] = touched[place], links[touched[place]]
-                    degrees[label] += 1
-                    out += 1
-                links[touched[place]] = 0
-            count = 0
+    out = room[first]
+    for label in range(first, last):
+        count = 0
+        for item in range(members[label], members[label + 1]):
+            unit = order[item]
+            # The rows of one label lie far apart, so ask for a later one now.
+            later = offsets[order[min(item + 4, len(order) - 1)]]
+            prefetch(neighbours, later)
+            prefetch(neighbours, later + 16)
+            prefetch(weights, later)
+            prefetch(weights, later + 16)
+            totals[0, label] += inside[unit]
+            totals[1, label] += volumes[unit]
+            totals[2, label] += sizes[unit]
+            for entry in range(offsets[unit], offsets[unit + 1]):
+                other = np.uint32(labels[neighbours[np.uint64(entry)]])
+                link = links[other]
+                links[other] = link + weights[np.uint64(entry)]
+                if link == 0:
+                    touched[count] = other
+                    count += 1
+        totals[0, label] += links[label]
+        for place in range(count):
+            if touched[place] != label:
+                new_neighbours[out], new_weights[out] = touched[place], links[touched[place]]
+                degrees[label] += 1
+                out += 1
+            links[touched[place]] = 0
 
 
 @kernel

@@ -21,6 +21,8 @@ ROW = 2 * KEPT
 DOUBT = np.float32(1e-5)
 # A smaller excess, next to the best one, is dropped.
 NEGLIGIBLE = np.float32(1e-3)
+# A neighbour this sure would be as sure without the echo, so what it says is looked up in a table.
+CERTAIN = np.float32(0.9995)
 LOOKAHEAD = 12
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -88,10 +90,12 @@ def sweep(
     touched = np.empty(len(shares) + 1, np.uint32)
     marks = np.full(len(shares), -1, np.int32)
     inverse = np.empty(len(shares), np.float32)
+    sure_scores = np.empty(len(shares), np.float32)
+    loose, end, certain = ONE - cohesion, len(neighbours) - 1, np.float32(2) if len(odds) else CERTAIN
     for community in range(len(shares)):
         inverse[community] = ONE / shares[community]
+        sure_scores[community] = _log2(ONE + cohesion / loose * inverse[community] * balance[community])
     theirs, ours = np.empty(KEPT, np.float32), np.empty(KEPT, np.float32)
-    loose, end = ONE - cohesion, len(neighbours) - 1
     for node in range(first, last):
         if not chosen[node]:
             continue
@@ -103,6 +107,13 @@ def sweep(
         for entry in range(offsets[node], offsets[node + 1]):
             prefetch(beliefs, neighbours[np.uint64(min(entry + LOOKAHEAD, end))] * ROW)
             other, weight = neighbours[np.uint64(entry)], weights[np.uint64(entry)]
+            if beliefs[other, KEPT] > certain:
+                community = np.uint32(beliefs[other, 0])
+                touched[count] = community
+                count += marks[community] != node
+                marks[community] = node
+                scores[community] += weight * sure_scores[community]
+                continue
             rest = _rest(beliefs, other)
             # Both sides are held as belief over share, with their totals kept apart.
             used, our_total, their_total = 0, ONE, ONE
@@ -111,13 +122,17 @@ def sweep(
                 theirs[used] = rest + beliefs[other, KEPT + used] * inverse[community]
                 ours[used] = ratio = own_rest + own[community] * inverse[community]
                 if echoes > 1:
-                    ours[used] *= _power((loose + cohesion * rest) / (loose + cohesion * theirs[used]), weight)
+                    ours[used] *= _power(
+                        (loose + cohesion * rest) / (loose + cohesion * theirs[used]), weight
+                    )
                     our_total -= shares[community] * (ratio - ours[used])
                 used += 1
             our_total = max(our_total, DOUBT)
             for place in range(used if echoes else 0):
                 ratio, floor = theirs[place], loose * our_total
-                theirs[place] *= _power((floor + cohesion * own_rest) / (floor + cohesion * ours[place]), weight)
+                theirs[place] *= _power(
+                    (floor + cohesion * own_rest) / (floor + cohesion * ours[place]), weight
+                )
                 their_total -= shares[np.uint32(beliefs[other, place])] * (ratio - theirs[place])
             their_total = max(their_total, DOUBT)
             gain, agreement = cohesion / (loose * their_total + cohesion * rest), rest * our_total

@@ -12,7 +12,7 @@ from tracker.graph.csr import Csr
 from tracker.graph.triangles import closure
 from tracker.graph.weights import sample_step
 from tracker.lanes import LANES
-from tracker.partition.division import cut_parts
+from tracker.partition.division import Cut, cut_parts
 from tracker.partition.kmeans import kmeans, unit_rows
 from tracker.partition.likelihood import LABEL_COST, Likelihood, Units, compact
 
@@ -85,58 +85,78 @@ class Structure:
         return bool(self.shares.max() > WHOLE or crumbs < 0.5) and self.solid.sum() < 2
 
     def relabelled(self, labels: np.ndarray) -> Structure:
-        return Structure(self.nodes, compact(labels)[0])
+        labels = compact(labels)[0]
+        return self if np.array_equal(labels, self.labels) else Structure(self.nodes, labels)
 
     def moved(self, movable: np.ndarray | None = None) -> Structure:
-        return self.relabelled(self.model.moved(self.nodes, self.labels, self.count, movable=movable))
+        return self.relabelled(self.model.moved(self.nodes, self.labels, self.communities, movable))
 
     def merged(self, wary: bool = True) -> Structure:
         joined = self.model.merged(self.communities, wary)
         return self if joined.max() + 1 == self.count else self.relabelled(np.append(joined, -1)[self.labels])
 
 
-def revise(
-    structure: Structure, fresh: np.ndarray, vectors: np.ndarray, seed: int, turn: int = 0
-) -> tuple[Structure, np.ndarray]:
-    """Seat the `fresh` nodes, then split and merge. The graph must have an edge.
-
-    `vectors` warm-start each community's own eigenvectors, and come back renewed. `turn` counts steps.
-    """
-    first = structure.count == 0
-    structure, seated = _seat(structure, fresh, seed)
-    if seated.any():
-        for _ in range(SPLIT_ROUNDS if first else 1):
-            structure = structure.moved(seated).merged(wary=not first)
-    tried, vectors = structure.labels, vectors.copy()
-    for depth in range(SPLIT_ROUNDS):
-        cut = cut_parts(structure.nodes.graph, tried, None if first or depth else vectors, seed)
-        vectors[cut.rows] = cut.vectors
-        several = np.bincount(cut.parents)[cut.parents] > 1
-        if not several.any():
-            break
-        inner = Units.of_nodes(cut.graph, structure.volumes[cut.rows])
-        count, model = len(cut.parents), structure.model
-        # Beside one giant the fitted cohesion says little, so the cut is judged by its own.
-        lopsided = structure.shares.max() > 0.5
-        if lopsided:
-            model = structure.fitted(inner.grouped(cut.pieces, count))
-        pieces = model.moved(inner, cut.pieces, count, movable=several[cut.pieces])
-        pieces = model.merged(inner.grouped(pieces, count))[pieces]
-        split, changed = _split(structure, model, cut.rows, inner, pieces)
-        if not changed.any() or (lopsided and split.model.total(split.communities) < structure.model.total(structure.communities)):
-            break
-        structure = split
-        tried = np.where(changed, structure.labels, -1)
-    if not structure.undivided:
-        for _ in range(SPLIT_ROUNDS if first else 1):
-            structure = _regroup(structure, None if first else turn).merged()
-    return structure, vectors
-
-
 def divide(graph: Csr, seed: int = 0) -> Structure:
     """The communities of one graph that has an edge, with nothing known before."""
     blank = Structure.of(graph, np.full(graph.nodes, -1))
     return revise(blank, np.ones(graph.nodes, bool), np.zeros((graph.nodes, LANES), np.float32), seed)[0]
+
+
+def revise(
+    structure: Structure, fresh: np.ndarray, vectors: np.ndarray, seed: int
+) -> tuple[Structure, np.ndarray]:
+    """Seat the `fresh` nodes, then test every community for a split and a merge, with cold solves."""
+    structure, vectors = split(seat(structure, fresh, seed), vectors, seed, False, None)
+    return structure.merged(), vectors
+
+
+def seat(structure: Structure, fresh: np.ndarray, seed: int) -> Structure:
+    """Give every node with an edge a label. The `fresh` ones may form communities of their own."""
+    first = structure.count == 0
+    structure, seated = _divide_fresh(structure, fresh, seed)
+    for _ in range((SPLIT_ROUNDS if first else 1) * bool(seated.any())):
+        structure = structure.moved(seated).merged(wary=not first)
+    return structure
+
+
+def split(
+    structure: Structure, vectors: np.ndarray, seed: int, warm: bool, turn: int | None
+) -> tuple[Structure, np.ndarray]:
+    """Split the communities that gain by it.
+
+    `vectors` are each community's own eigenvectors: a start if `warm`, and renewed in the result.
+    `turn` says whose turn it is to be regrouped, and None is everyone's.
+    """
+    tried, vectors = structure.labels, vectors.copy()
+    for depth in range(SPLIT_ROUNDS):
+        cut = cut_parts(structure.nodes.graph, tried, vectors if warm and not depth else None, seed)
+        vectors[cut.rows] = cut.vectors
+        structure, changed = _split_along(structure, cut)
+        if not changed.any():
+            break
+        tried = np.where(changed, structure.labels, -1)
+    for _ in range(0 if structure.undivided else SPLIT_ROUNDS if turn is None else 1):
+        structure = _regroup(structure, turn).merged()
+    return structure, vectors
+
+
+def _split_along(structure: Structure, cut: Cut) -> tuple[Structure, np.ndarray]:
+    """Improve a cut by moves and merges among its pieces, and take it where it then gains."""
+    count, unchanged = len(cut.parents), (structure, np.zeros(len(structure.labels), bool))
+    several = np.bincount(cut.parents)[cut.parents] > 1
+    if not several.any():
+        return unchanged
+    inner = Units.of_nodes(cut.graph, structure.volumes[cut.rows])
+    groups = inner.grouped(cut.pieces, count)
+    # Beside one giant the fitted cohesion says little, so the cut is judged by its own.
+    lopsided = structure.shares.max() > 0.5
+    model = structure.fitted(groups) if lopsided else structure.model
+    pieces = model.moved(inner, cut.pieces, groups, several[cut.pieces])
+    pieces = model.merged(inner.grouped(pieces, count))[pieces]
+    divided, changed = _split(structure, model, cut.rows, inner, pieces)
+    if lopsided and divided.model.total(divided.communities) < structure.model.total(structure.communities):
+        return unchanged
+    return divided, changed
 
 
 def with_count(structure: Structure, count: int, embedding: np.ndarray, seed: int) -> Structure:
@@ -155,7 +175,7 @@ def with_count(structure: Structure, count: int, embedding: np.ndarray, seed: in
     return candidate if gain > 0.25 * linked.sum() else present
 
 
-def _seat(structure: Structure, fresh: np.ndarray, seed: int) -> tuple[Structure, np.ndarray]:
+def _divide_fresh(structure: Structure, fresh: np.ndarray, seed: int) -> tuple[Structure, np.ndarray]:
     """Divide the graph among fresh nodes until no part has a second negative eigenvalue.
 
     Fresh nodes that form a mere tree keep the labels that their other edges gave them.
@@ -197,7 +217,7 @@ def _regroup(structure: Structure, turn: int | None) -> Structure:
     treelike = 1 - min(closure(inner.graph) / CLUSTERED, 1)
     strict = structure.model._replace(label_cost=LABEL_COST + treelike * (1 - LABEL_COST))
     pieces = structure.model.merged(inner)
-    pieces = structure.model.moved(inner, pieces, pieces.max() + 1)
+    pieces = structure.model.moved(inner, pieces, inner.grouped(pieces, pieces.max() + 1))
     pieces = strict.merged(inner.grouped(pieces, pieces.max() + 1))[pieces]
     structure, changed = _split(structure, strict, rows, inner, pieces)
     return structure.moved(changed) if changed.any() else structure

@@ -60,7 +60,8 @@ SWINGS_PER_STEP, SWINGS_KEPT = 32, 320
 MEDIAN_CHI_SQUARED = 0.455
 SURE = 0.9
 MIN_ENDS = 10
-SWING_SAMPLE = 100_000
+# Swings are measured on this many edges, or on this many for each community.
+SWING_SAMPLE, SWING_SAMPLE_EACH = 12_000, 300
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Tuning:
     @property
     def decay(self) -> float:
         """As short a memory as shows the communities plainly, so that changes show soon."""
-        wanted = WANTED_SIGNAL / self.signal if self.signal else SEARCHING_SPAN
+        # A signal counts once it has been seen on a snapshot that did not choose the communities.
+        wanted = WANTED_SIGNAL / self.signal if self.signal and self.persistence_fit.any() else SEARCHING_SPAN
         steady = min(max(wanted, SPAN_RANGE[0]), SEARCHING_SPAN * 2)
         affordable = max(SPAN_EDGES / max(self.usual_edges, 1), SEARCHING_SPAN)
         span = min(steady / self.trust, SPAN_RANGE[1], affordable)
@@ -95,8 +97,7 @@ class Tuning:
     def with_activity(self, degrees: np.ndarray, elapsed: float) -> Tuning:
         ends = float(degrees.sum())
         branching = float(np.square(degrees, dtype=np.float64).sum()) / ends - 1
-        # Cohesion fitted on the snapshot that chose the communities is no measure of the signal.
-        signal = self.cohesion**2 * branching if self.persistence_fit.any() else 0.0
+        signal = self.cohesion**2 * branching
         # Thin windows count for little, yet a stream that stays thin becomes the usual one.
         rate = (1 - USUAL_CARRY) * max(elapsed, 0.1) if self.usual_edges else 1
         return replace(
@@ -109,7 +110,9 @@ class Tuning:
         """`surprises` were measured under a prior of persistence `used`."""
         stayed = np.maximum(1 - (1 - used) * surprises, 0) / used
         candidates = (PERSISTENCES**elapsed)[:, None]
-        fit = np.log(surprises + candidates * (stayed - surprises)).sum(axis=1)
+        fit = np.log((surprises + candidates * (stayed - surprises)).astype(np.float32)).sum(
+            axis=1, dtype=np.float64
+        )
         pooled = CARRY**elapsed * self.persistence_fit + fit
         if fit.max() - fit[pooled.argmax()] > CHANGE_OF_PACE:
             pooled = fit
@@ -118,7 +121,7 @@ class Tuning:
 
     def with_saturation(self, pairs: Pairs, labels: np.ndarray, chance: float) -> Tuning:
         """Choose the weighting under which the last step's `labels` best explain the new edges."""
-        low, high, weights = (column[:: sample_step(len(column), 4000)] for column in pairs)
+        low, high, weights = (column[:: sample_step(len(column), 2000)] for column in pairs)
         known = (labels[low] >= 0) & (labels[high] >= 0)
         inward, weights = (labels[low] == labels[high])[known] - chance, weights[known]
         if len(weights) < MIN_ENDS or weights.min() == weights.max():
@@ -154,7 +157,8 @@ class Tuning:
 
 def inward_counts(pairs: Pairs, new: np.ndarray, labels: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """For each node, how many new edges between sure nodes stay in its community, and how many there are."""
-    low, high, new = (column[:: sample_step(len(new), SWING_SAMPLE)] for column in (*pairs[:2], new))
+    wanted = max(SWING_SAMPLE, SWING_SAMPLE_EACH * int(labels.max()))
+    low, high, new = (column[:: sample_step(len(new), wanted)] for column in (*pairs[:2], new))
     sure = np.where(confidence > SURE, labels, -1)
     left, right = sure.take(low), sure.take(high)
     counted = new & (left >= 0) & (right >= 0)
@@ -166,8 +170,7 @@ def inward_counts(pairs: Pairs, new: np.ndarray, labels: np.ndarray, confidence:
 
 def fit_cohesion(odds: np.ndarray, weights: np.ndarray, start: float) -> float:
     """Maximise sum(weights * log(1 - cohesion + cohesion * odds)), which is concave, by Newton's method."""
-    step = sample_step(len(odds))
-    excess, weights, cohesion = odds[::step] - 1, weights[::step], start
+    excess, cohesion = odds - 1, start
     for _ in range(4):
         slopes = excess / (1 + np.float32(cohesion) * excess)
         weighted = weights * slopes

@@ -10,6 +10,7 @@ import numpy as np
 from tracker.graph.csr import Csr
 from tracker.graph.weights import sample_step
 from tracker.lanes import LANES
+from tracker.partition.kmeans import unit_rows
 from tracker.spectral.bethe import THRESHOLD, bethe_hessian
 from tracker.spectral.operator import Operator
 from tracker.spectral.solver import solve
@@ -20,6 +21,8 @@ MAX_WIDTH = 16
 TOLERANCE = 0.03
 WARM_PRODUCTS, RECOVERY_PRODUCTS = 40, 400
 ALIGNMENT_ROWS = 1000
+# Communities account for a direction if their means carry this share of its variance.
+EXPLAINED = 0.3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ class Embedding:
     def coordinates(self, rows: Any = slice(None)) -> np.ndarray:
         return self.vectors[rows, : len(self.turn)] @ self.turn
 
+    def shows_more_than(self, labels: np.ndarray) -> bool:
+        """Whether some negative direction cuts across these communities, or may lie beyond the block."""
+        width = len(self.turn)
+        if width >= self.vectors.shape[1]:
+            return True
+        rows = np.flatnonzero(labels >= 0)
+        rows = rows[:: sample_step(len(rows), 2 * ALIGNMENT_ROWS)]
+        axes = np.linalg.qr(unit_rows(self.vectors[rows, :width]))[0]
+        sizes = np.bincount(labels[rows])
+        means = np.array([np.bincount(labels[rows], axis) for axis in axes.T]) / np.sqrt(np.maximum(sizes, 1))
+        return bool(np.linalg.eigvalsh(means @ means.T)[0] < EXPLAINED)
+
 
 def embed(
     memory: Csr, before: Embedding, seed: int, count: int | None = None, device: str = "cpu"
@@ -44,12 +59,20 @@ def embed(
         from tracker.spectral.torch_backend import TorchOperator
 
         operator = TorchOperator(compiled, device)
-    common: dict[str, Any] = {"count": count, "threshold": THRESHOLD, "max_width": MAX_WIDTH, "tolerance": TOLERANCE, "seed": seed}
+    common: dict[str, Any] = {
+        "count": count,
+        "threshold": THRESHOLD,
+        "max_width": MAX_WIDTH,
+        "tolerance": TOLERANCE,
+        "seed": seed,
+    }
     tries = []
     if before.top:
         # The floor is let up a little each step, or one bipartite snapshot would slow all later ones.
         floor = min(before.floor * 0.97, -1.0)
-        tries.append(solve(operator, before.vectors, floor=floor, top=before.top, max_products=WARM_PRODUCTS, **common))
+        tries.append(
+            solve(operator, before.vectors, floor=floor, top=before.top, max_products=WARM_PRODUCTS, **common)
+        )
     if not tries or not tries[0].converged:
         tries.append(solve(operator, max_products=RECOVERY_PRODUCTS, **common))
     spectrum = tries[-1]
