@@ -9,7 +9,7 @@ import polars as pl
 
 from streams.ingestion.backlog import Backlog
 from streams.store.position import MICROSECONDS, Instant, Position
-from streams.windows import Windows
+from streams.windows import STRAGGLER_GAP, STRAGGLERS, Windows
 
 # The watermark looks no further back than this many rows.
 NEWEST_ROWS = 64
@@ -49,7 +49,8 @@ def plan(backlog: Backlog, windows: Windows, position: Position, now: float, clo
         believed = next((index for index, leap in enumerate(leaps) if leap), believed)
     starts, held = starts[:believed], starts[believed:]
 
-    times, ahead = _newest_times(backlog, starts, clock)
+    stray = windows.every is None and _ends_with_a_stray(backlog, starts, position.closed_until)
+    times, ahead = _newest_times(backlog, starts[: len(starts) - stray], clock)
     watermark = windows.watermark(times) if len(times) else None
     closing, moments = len(starts), backlog.as_times(starts)
     while closing and not close_all and not windows.closed(moments[closing - 1], watermark):
@@ -61,6 +62,14 @@ def plan(backlog: Backlog, windows: Windows, position: Position, now: float, clo
         newest=position.newest if watermark is None else instant(watermark),
         review_at=min(ahead + held) / MICROSECONDS if ahead or held else None,
     )
+
+
+def _ends_with_a_stray(backlog: Backlog, starts: list[Instant], closed_until: Instant | None) -> bool:
+    """With no `every`, only the spacing of the snapshots shows that a few rows lie far ahead of them."""
+    recent = [time for time in (closed_until, *starts[-3:]) if time is not None][-3:]
+    if len(recent) < 3 or backlog.count(starts[-1]) > STRAGGLERS:
+        return False
+    return recent[2] - recent[1] > STRAGGLER_GAP * (recent[1] - recent[0])
 
 
 def _newest_times(

@@ -30,4 +30,6 @@ class Outcome:
     steps: int = 0  # in the store
     provisional: int = 0  # in the store
     held: int = 0  # rows in the store that wait for the clock to reach their date
+    unfinished: int = 0  # files that wait to rest
+    problems: int = 0  # inputs that are set aside or rewritten, by this run or an earlier one
     stopped: bool = False  # by request, with work left

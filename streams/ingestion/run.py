@@ -15,7 +15,7 @@ from streams.ingestion.intake import Intake
 from streams.ingestion.outcome import Outcome, Progress
 from streams.ingestion.stepper import SettingsError
 from streams.settings import Stream
-from streams.store.notices import Kind
+from streams.store.notices import PROBLEMS, Kind
 from streams.store.position import Instant, Position, Runs
 from streams.store.writer import StepTables, Writer, writing
 from tracker.errors import InputError
@@ -147,6 +147,8 @@ class _Run:
         outcome.provisional = outcome.steps - store.closed_steps()
         outcome.held = self.position.rows_held
         outcome.notices = list(intake.notices.new.values())
+        outcome.unfinished = intake.notices.totals(Kind.WAITING)[0]
+        outcome.problems = sum(intake.notices.totals(kind)[0] for kind in PROBLEMS)
         return outcome
 
     def _read(self) -> None:

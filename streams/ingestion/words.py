@@ -26,7 +26,12 @@ def printable(text: str) -> str:
 def one_line(outcome: Outcome) -> str:
     read = f"read {count(outcome.rows, 'row')}" if outcome.inputs else "nothing new"
     total = _steps(outcome.steps, outcome.provisional)
-    return f"{read}; {count(outcome.steps_added, 'new step')}, {total} in all"
+    line = f"{read}; {count(outcome.steps_added, 'new step')}, {total} in all"
+    if outcome.unfinished:
+        line += f"; waiting for {count(outcome.unfinished, 'file')} that may still be being written"
+    if outcome.problems:
+        line += f"; {count(outcome.problems, 'input')} to mend, which `driftgraph status` lists"
+    return line
 
 
 def warnings_of(outcome: Outcome) -> Iterator[str]:

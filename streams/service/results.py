@@ -87,9 +87,9 @@ def history(
     runner: Named,
     node: str,
     before: Annotated[int, Query(ge=1, le=LAST_STEP, description="Only steps before this one.")] = LAST_STEP,
-    limit: Limit = 100,
+    limit: Annotated[int | None, Query(ge=1, le=10_000)] = None,
 ) -> Any:
-    """A node's path through the newest `limit` steps. A page of a large graph covers fewer."""
+    """A node's path through the newest `limit` steps: by default 100, or fewer in a large graph."""
     with reading(runner.stream.store) as store:
         found, first = queries.history(store, node, min(before, store.step_count()) - 1, limit)
         return {"history": found.to_dicts(), "before": first or None}

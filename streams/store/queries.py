@@ -6,7 +6,8 @@ import polars as pl
 
 from streams.store.reader import Reader
 
-# A page of a node's history reads about this many rows of memberships at most, however large the graph.
+# By default a page of a node's history covers this many steps, or fewer if they hold more rows than this.
+HISTORY_STEPS = 100
 HISTORY_ROWS = 400_000
 
 
@@ -19,11 +20,14 @@ def at_step(store: Reader, table: str, step: int, community: int | None = None) 
     return (rows if community is None else rows.filter(community=community)).collect()
 
 
-def history(store: Reader, node: str, last: int, limit: int) -> tuple[pl.DataFrame, int]:
-    """A node's memberships in up to `limit` steps that end with `last`, and the first of those steps."""
-    for part in store.parts("memberships", last, last):
-        rows_a_step = part.rows / (part.last_step - part.first_step + 1)
-        limit = min(limit, max(int(HISTORY_ROWS / rows_a_step), 1))
+def history(store: Reader, node: str, last: int, limit: int | None) -> tuple[pl.DataFrame, int]:
+    """A node's memberships in `limit` steps that end with `last`, and the first of those steps."""
+    if limit is None:
+        sizes = [
+            part.rows / (part.last_step - part.first_step + 1)
+            for part in store.parts("memberships", last, last)
+        ]
+        limit = min(HISTORY_STEPS, max(int(HISTORY_ROWS / max(sizes, default=1)), 1))
     first = max(last - limit + 1, 0)
     return store.scan("memberships", first, last).filter(node=node).collect(), first
 

@@ -195,6 +195,15 @@ def test_one_failing_stream_does_not_stop_ingest(tmp_path, command):
     assert json.loads(command("status", "calls", "--json")[1])["provisional_steps"] == 0
 
 
+def test_ingest_says_at_every_run_what_it_has_not_taken(tmp_path, command):
+    drop(tmp_path / "inbox" / "bad.csv", b"time,source,target\nsoon,a,b\n")
+    drop(tmp_path / "inbox" / "fresh.csv", hours(0), age=0)
+    (tmp_path / "c.toml").write_text(CONFIG.format("calls", "inbox"))
+    for _ in range(2):
+        code, printed = command("ingest", "c.toml")
+        assert code == 0 and "waiting for 1 file" in printed and "1 input to mend" in printed
+
+
 def test_sigterm_lets_the_step_in_hand_finish(tmp_path, command, monkeypatch):
     drop(tmp_path / "inbox" / "a.csv", contacts())
     (tmp_path / "c.toml").write_text(CONFIG.format("calls", "inbox"))

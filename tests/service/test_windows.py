@@ -163,6 +163,16 @@ def test_numbered_steps_resume(tmp_path, every):
     assert_same(stream.store, tracker.track(streams.read(tmp_path / "inbox", every=every)))
 
 
+def test_a_stray_step_number_closes_no_snapshot(tmp_path):
+    stream = folder_stream(tmp_path, every=None)
+    rows = contacts().with_columns(time=pl.col("time").dt.hour().cast(pl.Int64))
+    first = hours(0, 1).height + 50
+    for name, part in enumerate([pl.concat([rows[:first], row(9999)]), *rows[first:].iter_slices(500)]):
+        drop(tmp_path / "inbox" / f"{name}.csv", part)
+        assert run_stream(stream).late == 0
+    assert provisional(stream) == [False] * 5 + [True] * 2
+
+
 def test_intervals_span_windows_across_runs(stream, inbox):
     for hour in range(4):
         drop(inbox / f"{hour}.csv", hours(hour).with_columns(end=pl.col("time") + 2 * HOUR))
