@@ -70,8 +70,8 @@ def verdict(name: str, ours: Row, peers: list[Row]) -> Row:
         "tracked AMI": ours["tracked AMI"],
         "best of any peer": max(row["tracked AMI"] for row in peers),
         "ms a step": ours["ms a step"],
-        "speed-up on best": f"{best['ms a step'] / ours['ms a step']:.1f}x {best['method']}",
-        "on fastest": f"{fastest['ms a step'] / ours['ms a step']:.1f}x {fastest['method']}",
+        "speed-up on best": f"{best['ms a step'] / ours['ms a step']:.2f}x {best['method']}",
+        "on fastest": f"{fastest['ms a step'] / ours['ms a step']:.2f}x {fastest['method']}",
     }
 
 
