@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from streams.reading.batches import read_batches
@@ -120,8 +121,8 @@ class Reading:
             times = pl.concat([it.to_frame() for it in self._newest], how="vertical_relaxed").to_series()
             closed = self._windows.count_closed(self._runs.counts["window"], self._windows.watermark(times))
         for index, (start, edges) in enumerate(self._runs):
-            weight = pl.col("weight").fill_null(1.0) if "weight" in edges.columns else pl.lit(1.0)
-            edges = edges.with_columns(weight=weight)
+            weight = edges["weight"].fill_null(1.0) if edges.width > 2 else pl.Series(np.ones(edges.height))
+            edges = pl.DataFrame({"source": edges["source"], "target": edges["target"], "weight": weight})
             if len(self._ids) > 1:  # integers in one source and text in another
                 kind = pl.String if pl.String in self._ids else pl.Int128
                 edges = edges.cast({"source": kind, "target": kind})

@@ -174,7 +174,7 @@ def _single_spaces(block: bytes) -> bytes:
 
 def _is_full(cells: pl.DataFrame) -> bool:
     """Whether each line that is not blank has each cell, and no more."""
-    *counts, overflow = (column.count() for column in cells.drop(LINE))
+    *counts, overflow = (column.count() for column in cells if column.name != LINE)
     return len(set(counts)) == 1 and overflow == 0
 
 
@@ -184,7 +184,7 @@ def drop_filler(cells: pl.DataFrame, names: list[str] | None, plain: bool = Fals
     if not plain:
         trimmed = text.str.strip_chars().str.strip_chars("\0\ufeff")
         cells = cells.with_columns(pl.when(trimmed != "").then(trimmed))
-    if all(column.has_nulls() for column in cells.drop(LINE)):
+    if all(column.has_nulls() for column in cells if column.name != LINE):
         cells = cells.filter(pl.any_horizontal(text.is_not_null()))
     named = [(f"c{index}", name) for index, name in enumerate(names or []) if name]
     if len(named) > 1 and (cells[named[0][0]] == named[0][1]).any():
@@ -207,7 +207,9 @@ def _without_overflow(table: Table, options: ReadOptions) -> Table:
         long = pl.col(_OVERFLOW).is_not_null()
         faults += [Fault(line, "too many cells", message) for line in cells.filter(long)[LINE]]
         cells = cells.filter(~long)
-    return replace(table, cells=cells.drop(_OVERFLOW), faults=sorted(faults))
+    return replace(
+        table, cells=pl.DataFrame([it for it in cells if it.name != _OVERFLOW]), faults=sorted(faults)
+    )
 
 
 def _with_attributes(block: bytes, line: int, dialect: Dialect, content: Content) -> Table:

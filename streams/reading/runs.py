@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from streams.reading.limits import MEGABYTE
-from streams.windows import sum_counts
+from streams.windows import count_rows, sum_counts
 
 RUN_ROWS = 2_000_000  # rows sorted together: few enough to be quick, enough to keep the runs few
 HELD_BYTES = 2048 * MEGABYTE  # later runs wait in a temporary folder
@@ -42,27 +44,38 @@ class Runs:
         self._runs: list[_Run] = []
         self._pending: list[pl.DataFrame] = []
         self._pending_rows = self._held = 0
+        self._sorting: Future[None] | None = None
+        self._schemas: set[str] = set()
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.counts = pl.DataFrame(schema={"window": pl.Null, "rows": pl.Int64})
 
     def add(self, frame: pl.DataFrame) -> None:
         self._pending.append(frame)
         self._pending_rows += frame.height
-        if self._pending_rows >= RUN_ROWS:
-            self.flush()
+        if self._pending_rows >= RUN_ROWS:  # sorted on another thread, while the next rows are read
+            self._wait()
+            pool = ThreadPoolExecutor(1)
+            self._sorting = pool.submit(self._keep, self._take_pending())
+            pool.shutdown(wait=False)
 
     def flush(self) -> None:
-        if not self._pending_rows:
-            return
+        self._wait()
+        if self._pending_rows:
+            self._keep(self._take_pending())
+
+    def _wait(self) -> None:
+        if self._sorting is not None:
+            self._sorting.result()
+
+    def _take_pending(self) -> pl.DataFrame:
         frame = pl.concat(self._pending, how="diagonal_relaxed")
         self._pending, self._pending_rows = [], 0
-        if not frame["window"].is_sorted():
-            frame = frame.sort("window")
-        counts = (
-            frame["window"].rle().struct.unnest().select(window="value", rows=pl.col("len").cast(pl.Int64))
-        )
+        return frame
+
+    def _keep(self, frame: pl.DataFrame) -> None:
+        frame, counts = _by_window(frame)
         self.counts = sum_counts([self.counts, counts])
-        frame = frame.drop("window")
+        self._schemas.add(str(frame.schema))
         self._held += _size(frame)
         if self._held <= HELD_BYTES:
             self._runs.append(_Run(frame, counts))
@@ -88,7 +101,23 @@ class Runs:
                     pieces[place].append(rows.slice(offset, count))
                     offset += count
             for window, frames in zip(group["window"], pieces, strict=True):
-                yield window, frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+                yield (
+                    window,
+                    pl.concat(frames, how="diagonal_relaxed" if len(self._schemas) > 1 else "vertical"),
+                )
+
+
+def _by_window(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows in order of their windows, without that column, and the count of each window's."""
+    windows, rows = frame["window"], frame.drop("window")
+    counts = count_rows(windows).sort("window")
+    if windows.is_sorted():
+        return rows, counts
+    keys, distinct = windows.to_physical().to_numpy(), counts["window"].to_physical().to_numpy()
+    spacing = np.diff(distinct).min()
+    if keys.dtype.kind == "i" and (distinct[-1] - distinct[0]) // spacing < 2**16:
+        keys = ((keys - distinct[0]) // spacing).astype(np.uint16)  # numpy sorts these by radix
+    return rows.rechunk()[np.argsort(keys, kind="stable").astype(np.uint32)], counts
 
 
 def _size(frame: pl.DataFrame) -> int:
