@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from streams.windows import Length
+from streams.lengths import Length
 from tracker.errors import InputError
 
 STANDARD_INPUT = "-"

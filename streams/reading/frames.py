@@ -103,8 +103,10 @@ def _from_pandas(frame: Any, name: str, options: ReadOptions) -> Table:
 
 
 def _pandas_column(column: Any) -> pl.Series:
-    if getattr(column.dtype, "tz", None) is not None:
-        return pl.Series(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+    if column.dtype.kind == "M" and not hasattr(column.dtype, "pyarrow_dtype"):
+        zoned = column.dt.tz is not None  # through numpy, as polars needs pyarrow for zones and for seconds
+        wall = column.dt.tz_convert(None) if zoned else column
+        return pl.Series(wall.to_numpy("datetime64[us]")).dt.replace_time_zone("UTC" if zoned else None)
     try:
         return pl.from_pandas(column)  # type: ignore[return-value]
     except (ImportError, TypeError, ValueError, OverflowError):  # no pyarrow, or values of several types

@@ -133,7 +133,7 @@ def _find_mark(sieve: Sieve, column: pl.Series, label: str) -> str | None:
         if not marked.any():
             continue
         sources = sieve.frame["source"].cast(pl.String)
-        if sources.str.contains(mark, literal=True).sum() >= marked.sum() * ORDINARY_MARK_SHARE:
+        if sources.str.contains(mark, literal=True).sum() >= int(marked.sum()) * ORDINARY_MARK_SHARE:
             continue
         if squash(label) in ("recipients", "receivers"):
             return mark

@@ -11,8 +11,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from streams.lengths import Length
 from streams.reading.roles import parse_columns
-from streams.windows import Length, Windows
+from streams.windows import Windows
 from tracker.errors import InputError
 
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d", "year", "step", "excel"]

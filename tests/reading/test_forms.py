@@ -85,7 +85,8 @@ def gexf():
         f'<spell start="{day.isoformat()}" end="{(day + timedelta(minutes=5)).isoformat()}"/></spells></edge>'
         for u, v, day, weight in ROWS
     )
-    return f'<gexf xmlns="http://gexf.net/1.3"><graph mode="dynamic"><nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>'
+    body = f"<nodes>{nodes}</nodes><edges>{edges}</edges>"
+    return f'<gexf xmlns="http://gexf.net/1.3"><graph mode="dynamic">{body}</graph></gexf>'
 
 
 def workbook(**options):
