@@ -7,13 +7,14 @@ import os
 import random
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -118,6 +119,14 @@ def feed(client: httpx.Client, body: bytes, steps: int) -> None:
         time.sleep(0.05)
 
 
+def copy_store(store: Path, copy: Path) -> None:
+    """Between two posts no file changes, but a tick may still commit."""
+    shutil.copytree(store, copy, ignore=shutil.ignore_patterns("*.sqlite*"))
+    for path in store.glob("*.sqlite"):
+        with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(copy / path.name)) as kept:
+            live.backup(kept)
+
+
 def restart_seconds(copy: Path, body: bytes) -> tuple[float, float]:
     """From a cold process to one more committed step."""
     (copy / "soak.toml").write_text(CONFIG)
@@ -131,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--nodes", type=int, default=200)
-    parser.add_argument("--per-post", type=int, default=20, help="steps in each post, and so in each commit")
+    parser.add_argument("--per-post", type=int, default=50, help="steps in each post, and so in each commit")
     chosen = parser.parse_args()
     per_stage = chosen.steps // chosen.per_post // STAGES
     bodies = list(posts(chosen.nodes, chosen.per_post * (per_stage * STAGES + 2), chosen.per_post))
@@ -162,7 +171,7 @@ def main() -> None:
                         "files": sum(path.is_file() for path in (folder / "store").rglob("*")),
                     }
                 )
-                shutil.copytree(folder / "store", folder / str(stage) / "store")
+                copy_store(folder / "store", folder / str(stage) / "store")
                 following.append(b"".join(bodies[sent].splitlines(keepends=True)[: 4 * chosen.nodes]))
             assert visitor.is_alive(), "a read failed"
             visitor.done.set()

@@ -131,7 +131,11 @@ class Writer(Reader):
         if (checkpoint := self.get("checkpoint")) is None:
             return None
         found = self.locate(checkpoint)
-        return Tracker.load(found if isinstance(found, Path) else io.BytesIO(found))
+        if isinstance(found, Path):
+            return Tracker.load(found)
+        file = io.BytesIO(found)
+        file.name = f"the checkpoint in {self.folder}"  # for messages
+        return Tracker.load(file)
 
     def stage(self, rows: pl.DataFrame, late: bool) -> int:
         """Keep rows that are in no closed step yet."""
