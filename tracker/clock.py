@@ -51,12 +51,20 @@ class Clock:
         """The time since the last step, in seconds or the data's units; 1 where there is none."""
         kind, now = _reading(time)
         if self.kind and kind != self.kind:
-            raise InputError(f"This snapshot has {kind}, and the earlier ones had {self.kind}. Keep to one kind.")
+            raise InputError(
+                f"This snapshot has {kind}, and the earlier ones had {self.kind}. Keep to one kind."
+            )
         if time is None or not len(self.times):
             return 1.0
         if now <= self.times[-1]:
-            raise InputError(f"The time {time} is not after the last snapshot's. Pass snapshots in time order.")
+            raise InputError(
+                f"The time {time} is not after the last snapshot's. Pass snapshots in time order."
+            )
         return now - float(self.times[-1])
+
+    def seconds_to(self, time: Time) -> float:
+        """Zero in a stream without dates."""
+        return self.gap(time) if isinstance(time, datetime) else 0.0
 
     def fixed_decay(self, time: Time, settings: Settings) -> float | None:
         """The decay over this step that a given half-life means."""

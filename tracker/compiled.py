@@ -6,6 +6,7 @@ Kernels are serial and release the GIL. A plain thread pool runs them, because n
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 
 # Under this many entries, waking a thread costs more than it saves.
 MIN_THREADED_WORK = 100_000
@@ -24,6 +26,23 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"nsz", "arcp", "contract", "reassoc"},
     "no_cfunc_wrapper": True,
 }
+
+
+class _CompilationNotice(event.Listener):
+    """Says once why the first run is slow. Numba raises the event only when its cache misses."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("tracker."):
+            self.said = True
+            logging.getLogger("driftgraph").warning("driftgraph: compiling its kernels, which happens once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

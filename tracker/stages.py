@@ -47,6 +47,7 @@ def advance(state: State, arrival: Arrival) -> Result:
 
 
 def _advance(state: State, arrival: Arrival) -> Result:
+    before = state
     pairs, count = arrival.pairs, state.settings.communities
     persisting = pairs.among(state.last_pairs)
     elapsed = state.tuning.elapsed(len(pairs.low))
@@ -59,7 +60,7 @@ def _advance(state: State, arrival: Arrival) -> Result:
     strengths = damped(pairs.weights, state.tuning.saturation)
     strengths[persisting] *= max(1 - state.tuning.trust * decay, FORGOTTEN)
     snapshot = pairs.to_csr(len(state.nodes), strengths)
-    state, node_decays = _mourn(state, snapshot, decay, elapsed)
+    state, node_decays = _mourn(state, snapshot, decay, elapsed, state.clock.seconds_to(arrival.time))
     doubt = 1 - state.tuning.trust
     evidence = (
         remember(state.memory, snapshot, doubt * decay, np.float32(doubt) * node_decays)
@@ -73,12 +74,21 @@ def _advance(state: State, arrival: Arrival) -> Result:
     state, structure = _partition(replace(state, embedding=embedding), snapshot, evidence, elapsed)
     state = replace(state, tuning=state.tuning.with_activity(snapshot.degrees(), elapsed))
     result = _follow(state, structure.density, snapshot, arrival.features)
-    return Result(result.state, result.events, figures | result.figures, decay, state.lineage)
+    return Result(
+        _reflect(before, result.state, arrival, elapsed),
+        result.events,
+        figures | result.figures,
+        decay,
+        state.lineage,
+    )
 
 
-def refine_alone(state: State, snapshot: Csr, features: Any) -> Result:
-    """Take in features that came with no new edges."""
-    return _follow(state, np.zeros(state.partition.beliefs.count), snapshot, features)
+def restate(state: State, features: Any = None) -> Result:
+    """With no new edges to go on: let go of the nodes that have faded, and take in any features."""
+    partition, count = state.partition, state.partition.beliefs.count
+    labels = keep_all(np.where(state.memory.degrees() > 0, partition.labels, -1), partition.labels, count)
+    partition = replace(partition, labels=labels, confidence=partition.confidence * (labels >= 0))
+    return _follow(replace(state, partition=partition), np.zeros(count), Csr.empty(len(labels)), features)
 
 
 def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) -> State:
@@ -94,11 +104,25 @@ def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) 
     )
 
 
-def _mourn(state: State, snapshot: Csr, decay: float, elapsed: float) -> tuple[State, np.ndarray]:
+def _reflect(before: State, state: State, arrival: Arrival, elapsed: float) -> State:
+    """Tune on how the step turned out."""
+    tuning, usual = state.tuning, state.usual_inward
+    if tuning.unruly:
+        old, new = (one.lineage.node_ids()[arrival.active] for one in (before, state))
+        tuning = tuning.with_turnover(old, new, before.tuning.persistence, elapsed)
+    if tuning.changed_pace(before.tuning) and before.tuning.trust == 1:
+        # Nodes that move explain the swing, so it is not held against the snapshots.
+        tuning, usual = replace(tuning, trust=1.0, swings=before.tuning.swings), np.zeros_like(usual)
+    return replace(state, tuning=tuning, usual_inward=usual)
+
+
+def _mourn(
+    state: State, snapshot: Csr, decay: float, elapsed: float, seconds: float
+) -> tuple[State, np.ndarray]:
     """Each node's decay: a silent community's memory waits for it, and a dead one's is dropped."""
     lineage, degrees = state.lineage, snapshot.degrees()
     ends = np.bincount(lineage.labels + 1, degrees, len(lineage.roster.ids) + 1)
-    roster = lineage.roster.heard(ends[1:], ends.sum(), elapsed)
+    roster = lineage.roster.heard(ends[1:], ends.sum(), elapsed, seconds)
     state = replace(state, lineage=replace(lineage, roster=roster))
     if not roster.silence.any():
         return state, EVERYWHERE
@@ -137,21 +161,26 @@ def _partition(state: State, snapshot: Csr, evidence: Csr, elapsed: float) -> tu
         if not beliefs.count or untested >= (RENEWAL if hinted else IDLE_RENEWAL):
             warm = beliefs.count > 0 and untested < 1.5
             structure, vectors = split(
-                structure, vectors, settings.seed, warm, state.steps if beliefs.count else None
+                structure,
+                vectors,
+                settings.seed,
+                warm,
+                state.steps if beliefs.count else None,
+                snapshot if tuning.trust == 1 and state.steps > 1 else None,
             )
             untested = 0.0
         structure = structure.merged()
-        if structure.undivided and not _is_lone_community(state, snapshot):
+        if structure.undivided and not _is_lone_community(state, structure, snapshot):
             structure = structure.relabelled(np.full(len(labels), -1, np.int32))
 
     if structure.count < 2:
         beliefs = Beliefs(blank_rows(len(labels)), np.ones(structure.count, np.float32))
         tuning = replace(tuning, cohesion=0.0)
     elif beliefs.count < 2:
-        beliefs, cohesion = beliefs_of(state.memory, structure.labels)
+        beliefs, cohesion = beliefs_of(structure.nodes.graph, structure.labels)
         tuning = replace(tuning, cohesion=cohesion)
     else:
-        beliefs = reconcile(beliefs, labels, structure, state.memory)
+        beliefs = reconcile(beliefs, labels, structure, structure.nodes.graph)
     labels, confidence = beliefs.verdict(structure.labels)
     if tuning.unruly and structure.count > 1:
         # Beliefs take edges to be independent. Where they are not, the memory has the last word.
@@ -161,14 +190,18 @@ def _partition(state: State, snapshot: Csr, evidence: Csr, elapsed: float) -> tu
         )
         confidence = beliefs.chance_of(labels)
     return replace(
-        state, partition=Partition(labels, confidence, beliefs, vectors, float(untested)), tuning=tuning
+        state,
+        memory=structure.nodes.graph,
+        partition=Partition(labels, confidence, beliefs, vectors, float(untested)),
+        tuning=tuning,
     ), structure
 
 
-def _is_lone_community(state: State, snapshot: Csr) -> bool:
+def _is_lone_community(state: State, structure: Structure, snapshot: Csr) -> bool:
     """One mass looks like a random graph, unless it is a clique or what is left of one or two communities."""
-    active = np.count_nonzero(snapshot.degrees())
-    clique = 2 * snapshot.edges >= CLIQUE * active * (active - 1)
+    degrees = snapshot.degrees()[structure.labels == structure.shares.argmax()]
+    active = np.count_nonzero(degrees)
+    clique = active > 1 and degrees.sum() >= CLIQUE * active * (active - 1)
     roster = state.lineage.roster
     known = np.count_nonzero(roster.announced & roster.mature & ~roster.dead(state.tuning.trust))
     return bool(clique or 1 <= known <= 2)

@@ -16,10 +16,9 @@ from tracker.arrival import Arrival, arrive
 from tracker.codec import Place, load_state, save_state
 from tracker.errors import InputError
 from tracker.family.threshold import detectability_threshold
-from tracker.graph.csr import Csr
 from tracker.graph.memory import FORGOTTEN
 from tracker.settings import Settings
-from tracker.stages import Result, advance, refine_alone
+from tracker.stages import Result, advance, restate
 from tracker.state import State
 from tracker.step import Outcome, Step
 from tracker.timeline import Timeline
@@ -105,7 +104,9 @@ class Tracker:
 def track(snapshots: Iterable[Any], **overrides: Any) -> Timeline:
     """Track a whole stream of Windows, (time, graph) pairs or graphs. `overrides` are Tracker's."""
     if hasattr(snapshots, "shape") or hasattr(snapshots, "is_multigraph"):
-        raise InputError("track takes a sequence of snapshots. Use streams.read to cut one table into windows.")
+        raise InputError(
+            "track takes a sequence of snapshots. Use streams.read to cut one table into windows."
+        )
     live = Tracker(**overrides)
     return Timeline.from_tables(
         live.update(window.edges, window.time, window.features).tables(window.provisional)
@@ -128,10 +129,16 @@ def _respond(state: State, arrival: Arrival) -> Result:
         if any(event.kind in STRUCTURAL for event in result.events):
             return replace(result, state=moved)
         faded = replace(state, memory=moved.memory, clock=moved.clock, other_past=moved.other_past)
-        return Result(replace(faded, lineage=result.listened), figures=result.figures)
+        faded = replace(faded, lineage=result.listened)
+        rest = (
+            Result(faded)
+            if faded.other_past >= FORGOTTEN and arrival.features is None
+            else restate(faded, arrival.features)
+        )
+        return replace(rest, figures=result.figures | rest.figures, decay=result.decay)
     state = replace(state, clock=state.clock.ticked(arrival.time, 1.0))
     if arrival.features is not None:
-        return refine_alone(state, Csr.empty(len(state.nodes)), arrival.features)
+        return restate(state, arrival.features)
     return Result(state)
 
 

@@ -13,7 +13,7 @@ from tracker.family.dynamical import MAX_PERSISTENCE, DynamicalOperator
 from tracker.family.layers import Layers
 from tracker.family.persistence import estimate_persistence
 from tracker.lanes import LANES
-from tracker.partition.kmeans import _assign, kmeans_by_part, unit_rows
+from tracker.partition.kmeans import assign, kmeans_by_part, unit_rows
 
 SOLVERS = ("auto", "eigenvectors", "filter")
 # The search for the persistence starts at the first of these. It tries the others only near the threshold.
@@ -158,5 +158,5 @@ def kmeans_from(points: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.
         (np.column_stack(sums) / sizes[:, None]).astype(np.float32),
         np.empty(len(points), np.int32),
     )
-    _assign(points, 0, len(points), 1, centres, found)
-    return found, _assign(points, 0, len(points), 1, centres, found)
+    assign(points, 0, len(points), 1, centres, found)
+    return found, assign(points, 0, len(points), 1, centres, found)

@@ -31,7 +31,9 @@ def overlaps(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndar
     return old[kept], new[kept], counts[kept]
 
 
-def main_flows(sources: np.ndarray, targets: np.ndarray, shared: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def main_flows(
+    sources: np.ndarray, targets: np.ndarray, shared: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """For each of `count` sources in an overlap table, its main target, or -1, and how many went there."""
     target, most = np.full(count, -1), np.zeros(count, np.int64)
     found, first = np.unique(sources, return_index=True)
@@ -39,7 +41,9 @@ def main_flows(sources: np.ndarray, targets: np.ndarray, shared: np.ndarray, cou
     return target, most
 
 
-def forebears(old: np.ndarray, new: np.ndarray, shared: np.ndarray, old_count: int, new_count: int) -> np.ndarray:
+def forebears(
+    old: np.ndarray, new: np.ndarray, shared: np.ndarray, old_count: int, new_count: int
+) -> np.ndarray:
     """For each new community the old one that it continues, or -1.
 
     The pair with the most continuing members goes first. A pair counts only if it is the main flow of
@@ -62,16 +66,22 @@ class Archive:
 
     nodes: pl.Series = field(default_factory=lambda: NO_NODES)
     communities: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    silent_since: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN if it ended otherwise
 
-    def with_members(self, nodes: pl.Series, communities: np.ndarray, remembered: int) -> Archive:
-        older = find(nodes, self.nodes) < 0
-        room = max(ARCHIVE_RATIO * remembered, ARCHIVE_LEAST, len(nodes))
-        together = pl.concat(common_ids(self.nodes.filter(older), nodes), rechunk=True)
-        return Archive(together.tail(room), np.concatenate([self.communities[older], communities])[-room:])
+    def with_members(self, more: Archive, remembered: int) -> Archive:
+        older = self._rows(find(more.nodes, self.nodes) < 0)
+        last = slice(-max(ARCHIVE_RATIO * remembered, ARCHIVE_LEAST, len(more.nodes)), None)
+        return Archive(
+            pl.concat(common_ids(older.nodes, more.nodes), rechunk=True)[last],
+            np.concatenate([older.communities, more.communities])[last],
+            np.concatenate([older.silent_since, more.silent_since])[last],
+        )
 
     def without(self, communities: np.ndarray) -> Archive:
-        kept = ~np.isin(self.communities, communities)
-        return Archive(self.nodes.filter(kept), self.communities[kept])
+        return self._rows(~np.isin(self.communities, communities))
+
+    def _rows(self, kept: np.ndarray) -> Archive:
+        return Archive(self.nodes.filter(kept), self.communities[kept], self.silent_since[kept])
 
     def recognise(self, nodes: pl.Series, labels: np.ndarray, placed: np.ndarray, count: int) -> np.ndarray:
         """For each of `count` labels of `nodes`, the ended community that it is again, or -1.

@@ -21,8 +21,8 @@ DENSE, SIZEABLE, PROBATION = 2.0, 0.25, 2
 # It is mature once its members are this sure on average, or after this many steps. Until then, its
 # splits and merges only correct a first guess.
 SURE, MATURING_STEPS = 0.9, 3
-# A node's community says where it came from only after this many steps; before, it is a newcomer.
-TENURE = 2
+# A node's community says where it came from only after this many steps in it.
+TENURE = 3
 # Growing or shrinking is a change by a fifth, by this many nodes and by this many deviations.
 RESIZE, MIN_RESIZE, RESIZE_DEVIATIONS = 0.2, 4, 3.0
 # What is left of a community that lost more than this of its recent size dies, wherever it goes.
@@ -56,6 +56,7 @@ class Lineage:
     roster: Roster = field(default_factory=Roster.blank)
     archive: Archive = field(default_factory=Archive)
     next_id: int = 0
+    steps: int = 0
 
     def node_ids(self) -> np.ndarray:
         """Each node's community id, or -1."""
@@ -110,15 +111,29 @@ class Lineage:
         roster.mature[:] |= (change.mean_confidence >= SURE) | (roster.age >= MATURING_STEPS)
         roster.usual[roster.usual == 0] = shares[roster.usual == 0]
 
-        archive = self.archive.without(naming.ids[naming.revived]) if naming.revived.any() else self.archive
-        if (ended := change.ended & self.roster.announced).any():
-            rows = np.flatnonzero(np.append(ended, False)[self.labels])
-            archive = archive.with_members(nodes.gather(rows), self.roster.ids[self.labels[rows]], len(nodes))
-        tenure = np.minimum(self.tenure + 1, TENURE) * (labels >= 0)
+        stayed = change.heirs[self.labels] == labels
+        tenure = np.minimum(self.tenure * stayed + 1, TENURE) * (labels >= 0)
         if not len(self.roster.ids):  # nobody is a newcomer among the first communities
             tenure *= TENURE
         next_id = max(self.next_id, int(naming.ids.max(initial=-1)) + 1)
-        return Lineage(labels, tenure, roster, archive, next_id), events
+        return Lineage(labels, tenure, roster, self._archived(nodes, change), next_id, self.steps + 1), events
+
+    def _archived(self, nodes: pl.Series, change: _Change) -> Archive:
+        """The archive less the communities that came back, and with those that ended."""
+        archive, naming, roster = self.archive, change.naming, self.roster
+        for label in np.flatnonzero(naming.revived):
+            since = archive.silent_since[archive.communities == naming.ids[label]][0]
+            change.roster.longest_silence[label] = np.nan_to_num(self.steps - since)
+        if naming.revived.any():
+            archive = archive.without(naming.ids[naming.revived])
+        rows = np.flatnonzero(np.append(change.ended & roster.announced, False)[self.labels])
+        if not len(rows):
+            return archive
+        since = np.where(roster.silence > 0, self.steps + 1 - roster.silence, np.nan)
+        labels = self.labels[rows]
+        return archive.with_members(
+            Archive(nodes.gather(rows), roster.ids[labels], since[labels]), len(nodes)
+        )
 
 
 class _Change:
@@ -162,7 +177,7 @@ class _Change:
         for label in arrived.tolist():
             parent, id_, size = parents[label], int(self.naming.ids[label]), int(self.sizes[label])
             split = (
-                2 * brought[label] > size and self.before.roster.announced[parent] and not self.ended[parent]
+                3 * brought[label] > size and self.before.roster.announced[parent] and not self.ended[parent]
             )
             if split and self.newsworthy[parent]:
                 offspring[parent].append(label)
@@ -205,10 +220,10 @@ class _Change:
         roster.churn[:] = RECENT * roster.churn + np.minimum(sizes, old_sizes) - self.stayed
         roster.peak[:] = np.maximum(sizes, roster.peak * RECENT**0.25)
         # While the memory fills, every community gains members who were only away.
-        if (young := (roster.age < MATURING_STEPS) & (roster.baseline > 0) & (old_sizes > 0)).any():
+        if (young := (roster.age < MATURING_STEPS) & (roster.baseline < sizes) & (old_sizes > 0)).any():
             continuing = old_sizes > 0
             common = np.sort(sizes[continuing] / old_sizes[continuing])[(continuing.sum() - 1) // 2]
-            roster.baseline[young] *= max(common, 1)
+            roster.baseline[young] = np.minimum(roster.baseline * max(common, 1), sizes)[young]
         noise = np.sqrt(roster.churn + sizes * (1 - self.mean_confidence))
         least = np.maximum(np.maximum(RESIZE * roster.baseline, MIN_RESIZE), RESIZE_DEVIATIONS * noise)
         watched = roster.announced & roster.mature & (roster.baseline > 0)

@@ -10,8 +10,9 @@ import numpy as np
 SILENT = 0.1
 # It dies only once this many edge ends have failed to come...
 MISSED_ENDS = 10
-# ...for this many steps in a steady stream, up to the second figure in one that swings...
-PATIENCE = (1.5, 60.0)
+# ...for this many steps in a steady stream, and up to the second figure in one that swings, though
+# there a fortnight (in seconds) is always enough...
+PATIENCE, LONG_ABSENCE = (1.5, 200.0), 14 * 86_400
 # ...and for this many times the longest silence that it has come back from.
 LONGER_THAN_BEFORE = 1.5
 USUAL_RATE = 0.2
@@ -30,12 +31,13 @@ class Roster:
     churn: np.ndarray  # recent comings that goings made up for
     usual: np.ndarray  # its usual share of a snapshot's edge ends
     silence: np.ndarray  # in steps
+    silent_seconds: np.ndarray
     missed: np.ndarray
     longest_silence: np.ndarray
 
     @classmethod
     def blank(cls, count: int = 0) -> Roster:
-        return cls(np.full(count, -1), *np.zeros((2, count), bool), *np.zeros((8, count)))
+        return cls(np.full(count, -1), *np.zeros((2, count), bool), *np.zeros((9, count)))
 
     def continued(self, forebears: np.ndarray) -> Roster:
         """A copy in the order of `forebears`, with a blank entry where that is -1."""
@@ -43,18 +45,23 @@ class Roster:
         columns = (np.concatenate([getattr(one, f.name) for one in (self, blank)]) for f in fields(self))
         return Roster(*(column[forebears] for column in columns))
 
-    def heard(self, ends: np.ndarray, total: float, elapsed: float) -> Roster:
+    def heard(self, ends: np.ndarray, total: float, elapsed: float, seconds: float = 0.0) -> Roster:
         """After a snapshot with `total` edge ends, of which each community had `ends`."""
         expected = self.usual * total
         silent = (ends < SILENT * expected) & self.announced
         return replace(
             self,
-            usual=np.where(silent, self.usual, self.usual + USUAL_RATE * elapsed * (ends / total - self.usual)),
+            usual=np.where(
+                silent, self.usual, self.usual + USUAL_RATE * elapsed * (ends / total - self.usual)
+            ),
             silence=(self.silence + elapsed) * silent,
+            silent_seconds=(self.silent_seconds + seconds) * silent,
             missed=(self.missed + expected) * silent,
             longest_silence=np.maximum(self.longest_silence, self.silence * ~silent),
         )
 
     def dead(self, trust: float) -> np.ndarray:
-        patience = np.maximum(min(PATIENCE[0] / trust, PATIENCE[1]), LONGER_THAN_BEFORE * self.longest_silence)
-        return (self.silence > patience) & (self.missed >= MISSED_ENDS)
+        unruly = min(PATIENCE[0] / trust**2, PATIENCE[1])
+        patience = np.where(self.silent_seconds < LONG_ABSENCE, unruly, PATIENCE[0])
+        habit = np.minimum(LONGER_THAN_BEFORE * self.longest_silence, PATIENCE[1])
+        return (self.silence > np.maximum(patience, habit)) & (self.missed >= MISSED_ENDS)

@@ -50,7 +50,7 @@ def _distance(points: np.ndarray, row: int, centres: np.ndarray, centre: int) ->
 
 
 @kernel
-def _assign(
+def assign(
     points: np.ndarray, start: int, end: int, stride: int, centres: np.ndarray, labels: np.ndarray
 ) -> float:
     """Give rows their nearest centre, move the centres to their rows' mean, and return the cost."""
@@ -124,9 +124,9 @@ def _cluster_parts(
             _seed(points, start, end, stride, chances[restart], centres)
             cost = np.inf
             for _ in range(MAX_ROUNDS):
-                before, cost = cost, _assign(points, start, end, stride, centres, labels)
+                before, cost = cost, assign(points, start, end, stride, centres, labels)
                 if cost >= before * (1 - 1e-4):
                     break
             if cost < best:
                 best, winner = cost, centres
-        _assign(points, start, end, min(stride, 1), winner, labels)
+        assign(points, start, end, min(stride, 1), winner, labels)

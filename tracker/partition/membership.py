@@ -39,7 +39,8 @@ def believe(
         )
         after = evidence.propagate(before if used.unruly else None)
         cohesion = fit_cohesion(*evidence.edge_odds(after), used.cohesion)
-        fitted = tuning.with_persistence(evidence.surprises(after), lasting, elapsed)
+        if not tuning.unruly:
+            fitted = tuning.with_persistence(evidence.surprises(after), lasting, elapsed)
         fitted = replace(fitted, cohesion=used.cohesion + elapsed * (cohesion - used.cohesion))
         if max(abs(fitted.cohesion - used.cohesion), abs(fitted.persistence - used.persistence)) < REFIT:
             break

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from tracker.graph.csr import Csr
+from tracker.graph.memory import FORGOTTEN
 from tracker.graph.triangles import closure
 from tracker.graph.weights import sample_step
 from tracker.lanes import LANES
@@ -27,8 +28,8 @@ REGROUP_SIZE = 1000
 CLUSTERED = 0.6
 # Regrouping costs ten times a test of the spectrum, so a step takes about this much volume, in turn.
 REGROUP_VOLUME = 100_000
-# One part with this share of the volume is the whole graph, and the rest are crumbs.
-WHOLE = 0.9
+# One part with this share of the volume is the whole graph, if the rest have next to no cycles.
+WHOLE = 0.8
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,11 @@ class Structure:
 
     @property
     def undivided(self) -> bool:
-        """Nothing but one mass and crumbs, as in a random graph."""
-        crumbs = self.shares[~self.solid].sum()
-        return bool(self.shares.max() > WHOLE or crumbs < 0.5) and self.solid.sum() < 2
+        """Nothing but one mass and some crumbs, as in a random graph."""
+        if self.shares.max() <= WHOLE:
+            return False
+        ends = np.bincount(self.labels + 1, self.nodes.graph.degrees())[1:]
+        return np.count_nonzero((ends > 2 * self.communities.sizes) & (self.shares <= WHOLE)) == 0
 
     def relabelled(self, labels: np.ndarray) -> Structure:
         labels = compact(labels)[0]
@@ -120,18 +123,26 @@ def seat(structure: Structure, fresh: np.ndarray, seed: int) -> Structure:
 
 
 def split(
-    structure: Structure, vectors: np.ndarray, seed: int, warm: bool, turn: int | None
+    structure: Structure,
+    vectors: np.ndarray,
+    seed: int,
+    warm: bool,
+    turn: int | None,
+    newest: Csr | None = None,
 ) -> tuple[Structure, np.ndarray]:
     """Split the communities that gain by it.
 
     `vectors` are each community's own eigenvectors: a start if `warm`, and renewed in the result.
-    `turn` says whose turn it is to be regrouped, and None is everyone's.
+    `turn` says whose turn it is to be regrouped, and None is everyone's. If the `newest` snapshot can be
+    trusted, a split that it proves alone is taken at once, and the result's graph forgets what it cut.
     """
     tried, vectors = structure.labels, vectors.copy()
     for depth in range(SPLIT_ROUNDS):
         cut = cut_parts(structure.nodes.graph, tried, vectors if warm and not depth else None, seed)
         vectors[cut.rows] = cut.vectors
         structure, changed = _split_along(structure, cut)
+        if newest is not None and not changed.any():
+            structure, changed = _split_at_once(structure, cut, newest)
         if not changed.any():
             break
         tried = np.where(changed, structure.labels, -1)
@@ -157,6 +168,25 @@ def _split_along(structure: Structure, cut: Cut) -> tuple[Structure, np.ndarray]
     if lopsided and divided.model.total(divided.communities) < structure.model.total(structure.communities):
         return unchanged
     return divided, changed
+
+
+def _split_at_once(structure: Structure, cut: Cut, newest: Csr) -> tuple[Structure, np.ndarray]:
+    """Judge a cut on one snapshot, with labels at full cost."""
+    unchanged = structure, np.zeros(len(structure.labels), bool)
+    if len(cut.parents) == len(np.unique(cut.parents)):
+        return unchanged
+    now = Structure.of(newest._replace(weights=np.ones_like(newest.weights)), structure.labels)
+    inner = Units.of_nodes(now.nodes.graph.within(cut.rows, now.labels), now.volumes[cut.rows])
+    strict = now.model._replace(label_cost=1.0)
+    pieces = strict.merged(inner.grouped(cut.pieces, len(cut.parents)))[cut.pieces]
+    divided, changed = _split(now, strict, cut.rows, inner, pieces)
+    if not changed.any():
+        return unchanged
+    graph, before, after = structure.nodes.graph, structure.labels, divided.labels
+    ends = np.repeat(np.arange(graph.nodes, dtype=np.int32), graph.degrees())
+    severed = (before[ends] == before[graph.neighbours]) & (after[ends] != after[graph.neighbours])
+    faded = np.where(severed, graph.weights * np.float32(FORGOTTEN), graph.weights)
+    return Structure.of(graph._replace(weights=faded), after), changed
 
 
 def with_count(structure: Structure, count: int, embedding: np.ndarray, seed: int) -> Structure:

@@ -35,7 +35,9 @@ PERSISTENCES = np.array(
 )
 SATURATIONS = (1.0, 0.5, 0.0)
 # Evidence about a setting is carried to the next step at this rate, so settings follow the stream.
-CARRY = 0.6
+CARRY = 0.8
+# As if two moves had been seen already: a small graph that shows none is not taken to be frozen.
+PERSISTENCE_PRIOR = 2 * np.log(1 - PERSISTENCES)
 # A step that favours another persistence by this many nats starts the estimate again.
 CHANGE_OF_PACE = 20.0
 # Weights are used only if they raise the squared signal-to-noise ratio by this factor.
@@ -44,6 +46,12 @@ CLEAR_GAIN = 1.3
 WANTED_SIGNAL = 10.0
 # ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.99).
 SPAN_RANGE = (3.0, 200.0)
+# Low trust lengthens it, but only to this many times the time that a label lasts.
+LABEL_LIFETIMES = 1.5
+# One step's turnover counts for no more than this, since more is a split or a merge.
+MAX_TURNOVER = 0.05
+# Persistence has jumped if it moves by this much while cohesion does not.
+JUMP = 0.05
 # With no groups in sight, a longer memory may show some.
 SEARCHING_SPAN = 12.0
 # Past that span, a large stream's memory spans no more than this many edges, which bounds a step's cost.
@@ -87,7 +95,8 @@ class Tuning:
         wanted = WANTED_SIGNAL / self.signal if self.signal and self.persistence_fit.any() else SEARCHING_SPAN
         steady = min(max(wanted, SPAN_RANGE[0]), SEARCHING_SPAN * 2)
         affordable = max(SPAN_EDGES / max(self.usual_edges, 1), SEARCHING_SPAN)
-        span = min(steady / self.trust, SPAN_RANGE[1], affordable)
+        useful = max(LABEL_LIFETIMES / (1 - self.persistence), steady)
+        span = min(steady / self.trust, useful, SPAN_RANGE[1], affordable)
         return (span - 1) / (span + 1)
 
     def elapsed(self, edges: int) -> float:
@@ -116,8 +125,20 @@ class Tuning:
         pooled = CARRY**elapsed * self.persistence_fit + fit
         if fit.max() - fit[pooled.argmax()] > CHANGE_OF_PACE:
             pooled = fit
-        best = len(pooled) - 1 - pooled[::-1].argmax()
+        best = (pooled + PERSISTENCE_PRIOR).argmax()
         return replace(self, persistence=float(PERSISTENCES[best]), persistence_fit=pooled - pooled.max())
+
+    def with_turnover(self, before: np.ndarray, after: np.ndarray, last: float, elapsed: float) -> Tuning:
+        """Persistence from the active nodes' ids, for when single snapshots are too unruly to fit it on."""
+        placed = (before >= 0) & (after >= 0)
+        turnover = min(np.count_nonzero(before[placed] != after[placed]) / max(placed.sum(), 1), MAX_TURNOVER)
+        usual = min(1 - last, MAX_TURNOVER)
+        usual += (1 - USUAL_CARRY) * (turnover - elapsed * usual)
+        return replace(self, persistence=float(min(1 - usual, PERSISTENCES[-1])))
+
+    def changed_pace(self, before: Tuning) -> bool:
+        moved = abs(self.persistence - before.persistence) > JUMP > abs(self.cohesion - before.cohesion)
+        return moved and bool(before.persistence_fit.any())
 
     def with_saturation(self, pairs: Pairs, labels: np.ndarray, chance: float) -> Tuning:
         """Choose the weighting under which the last step's `labels` best explain the new edges."""
@@ -144,7 +165,10 @@ class Tuning:
             return self
         share = (inward + usual_inward + 1) / (ends + usual_ends + 2)
         # An inward edge is counted at both ends, hence the last factor of the share's variance.
-        variance = share * (1 - share) * (2 - share) * (1 / ends + 1 / usual_ends) + WANDER**2
+        variance = share * (1 - share) * (2 - share) * (1 / ends + 1 / usual_ends)
+        # A node that changes sides takes all its edges along, which adds to the noise.
+        branching = self.signal / max(self.cohesion**2, 1e-9)
+        variance = variance * (1 + self.persistence * (1 - self.persistence) * branching) + WANDER**2
         ranked = np.sort((inward / ends - usual_inward / usual_ends) ** 2 / variance)
         taken = min(len(ranked), SWINGS_PER_STEP)
         spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // max(2 * taken, 1)]

@@ -115,11 +115,12 @@ def solve(
             cut = max(threshold - GUARD_ROOM * (threshold - floor) / 2, smallest - GUARD_ROOM / 2)
         else:
             cut = max(float(values[real].min()), floor + GUARD_ROOM)
-        purity = max(float(residuals[:, 0].max()), 1e-2)
-        degree = filter_degree(float((values + errors).max()), cut, floor, MAX_GAIN / min(purity, 1.0))
+        known_image = not (full or lost)
+        # Guards hold as little of the top vectors as those have error, unless they are fresh noise.
+        mixed = min(max(float(residuals[:, 0].max()), 1e-2), 1.0) if known_image else 1.0
+        degree = filter_degree(float((values + errors).max()), cut, floor, MAX_GAIN / mixed)
         if converged:
             degree = min(degree, min_products - products)
-        known_image = not (full or lost)
         if not known_image:
             width = min(2 * width, max_width) if full else width
             min_products += products if full and min_products else 0
