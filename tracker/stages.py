@@ -110,7 +110,7 @@ def _reflect(before: State, state: State, arrival: Arrival, elapsed: float) -> S
     if tuning.unruly:
         old, new = (one.lineage.node_ids()[arrival.active] for one in (before, state))
         tuning = tuning.with_turnover(old, new, before.tuning.persistence, elapsed)
-    if tuning.changed_pace(before.tuning) and before.tuning.trust == 1:
+    elif tuning.changed_pace(before.tuning) and before.tuning.trust == 1:
         # Nodes that move explain the swing, so it is not held against the snapshots.
         tuning, usual = replace(tuning, trust=1.0, swings=before.tuning.swings), np.zeros_like(usual)
     return replace(state, tuning=tuning, usual_inward=usual)

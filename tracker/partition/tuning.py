@@ -49,9 +49,9 @@ SPAN_RANGE = (3.0, 200.0)
 # Low trust lengthens it, but only to this many times the time that a label lasts.
 LABEL_LIFETIMES = 1.5
 # One step's turnover counts for no more than this, since more is a split or a merge.
-MAX_TURNOVER = 0.05
-# Persistence has jumped if it moves by this much while cohesion does not.
-JUMP = 0.05
+MAX_TURNOVER = 0.03
+# Cohesion has held if it moved by less than this.
+HELD = 0.05
 # With no groups in sight, a longer memory may show some.
 SEARCHING_SPAN = 12.0
 # Past that span, a large stream's memory spans no more than this many edges, which bounds a step's cost.
@@ -137,8 +137,9 @@ class Tuning:
         return replace(self, persistence=float(min(1 - usual, PERSISTENCES[-1])))
 
     def changed_pace(self, before: Tuning) -> bool:
-        moved = abs(self.persistence - before.persistence) > JUMP > abs(self.cohesion - before.cohesion)
-        return moved and bool(before.persistence_fit.any())
+        """Whether persistence has moved to where the past ruled it out, while cohesion has held."""
+        ruled_out = before.persistence_fit[np.abs(PERSISTENCES - self.persistence).argmin()] < -CHANGE_OF_PACE
+        return bool(ruled_out) and abs(self.cohesion - before.cohesion) < HELD
 
     def with_saturation(self, pairs: Pairs, labels: np.ndarray, chance: float) -> Tuning:
         """Choose the weighting under which the last step's `labels` best explain the new edges."""
@@ -166,9 +167,9 @@ class Tuning:
         share = (inward + usual_inward + 1) / (ends + usual_ends + 2)
         # An inward edge is counted at both ends, hence the last factor of the share's variance.
         variance = share * (1 - share) * (2 - share) * (1 / ends + 1 / usual_ends)
-        # A node that changes sides takes all its edges along, which adds to the noise.
+        # Where many nodes change sides, each taking all its edges along, the noise is larger.
         branching = self.signal / max(self.cohesion**2, 1e-9)
-        variance = variance * (1 + self.persistence * (1 - self.persistence) * branching) + WANDER**2
+        variance = variance * (1 + (1 - self.persistence) ** 2 * branching / 2) + WANDER**2
         ranked = np.sort((inward / ends - usual_inward / usual_ends) ** 2 / variance)
         taken = min(len(ranked), SWINGS_PER_STEP)
         spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // max(2 * taken, 1)]
