@@ -132,7 +132,7 @@ def test_a_post_outlives_a_kill_right_after_its_reply_and_no_worker_does(tmp_pat
         assert reply.status_code == 202
         eventually(lambda: not is_worker(worker))
     (chat,) = load_config(tmp_path / "streams.toml").choose(["chat"])
-    run_stream(chat, wait=0)
+    run_stream(chat, wait=PATIENCE)
     assert_same(chat.store)
 
 
