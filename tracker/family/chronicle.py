@@ -117,7 +117,7 @@ def _follow(
     for step in range(layers.steps):
         sizes = np.bincount(smoothed.labels[layers.rows(step)] + 1, minlength=len(largest) + 1)[1:]
         last_steps[sizes > 0], largest = step, np.maximum(largest, sizes)
-    solid = groups.inside >= 2 * largest  # as much weight inside as members, which no tree has
+    density = groups.inside / 2 / np.maximum(largest, 1)
     points = steady_points(
         layers, findings.sketch.directions, max(findings.sketch.directions.counts.max(), 2)
     )
@@ -140,7 +140,7 @@ def _follow(
         living = np.flatnonzero(np.bincount(cast.labels + 1)[1:])
         naming = cast.lineage.name(nodes, labels)
         cast.lineage, events = cast.lineage.advance(
-            nodes, labels, naming, cast.confidence, solid[living], shares
+            nodes, labels, naming, cast.confidence, density[living], shares
         )
         yield linked, events, _figures(findings, step, degrees)
 

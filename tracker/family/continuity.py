@@ -15,7 +15,7 @@ from tracker.family.layers import Layers
 from tracker.graph.csr import Csr
 from tracker.graph.memory import FORGOTTEN
 from tracker.lanes import LANES
-from tracker.lineage.alignment import forebears, overlaps
+from tracker.lineage.alignment import forebears, main_flows, overlaps
 from tracker.partition.likelihood import LABEL_COST, Units, compact
 from tracker.partition.structure import Structure, revise
 
@@ -61,8 +61,7 @@ def divided_further(
     for steps in np.array_split(np.arange(layers.steps), epochs):
         rows = slice(layers.bounds[steps[0]], layers.bounds[steps[-1] + 1])
         nodes, places = np.unique(layers.nodes[rows], return_inverse=True)
-        votes = sp.csr_array((np.ones(len(places)), (places, labels[rows] + 1)))
-        usual = compact(np.asarray(votes.argmax(axis=1)).ravel() - 1)[0]
+        usual = compact(main_flows(*overlaps(places, labels[rows]), len(nodes))[0])[0]
         start = Structure.of(_summed(graph, rows, places, len(nodes)), usual)
         found, vectors = start, np.zeros((len(nodes), LANES), np.float32)
         for _ in range(DIVISION_ROUNDS):
@@ -137,7 +136,7 @@ def _merge_votes(
 
 
 def _best_paths(votes: np.ndarray, switch_cost: float) -> np.ndarray:
-    """For each column, the steps to switch on so as to collect the most votes, less the switches (Viterbi)."""
+    """For each column, the steps to switch on to collect the most votes, less the switches (Viterbi)."""
     leads = votes.copy()  # how far the best path that ends on is ahead of the best that ends off
     for step in range(1, len(votes)):
         leads[step] += np.clip(leads[step - 1], -switch_cost, switch_cost)

@@ -11,7 +11,6 @@ import numpy as np
 
 from tracker.compiled import kernel
 from tracker.family.layers import Layers
-from tracker.graph.csr import Csr
 from tracker.lanes import LANES, fused, load, splat, store
 from tracker.spectral.bethe import MAX_COUPLING
 from tracker.spectral.operator import SparseOperator
@@ -157,7 +156,7 @@ def _sweep_forwards(
     carry: float,
     out: np.ndarray,
 ) -> None:
-    """fields = F (fields - expected means'), then out = scale * fields / mass + shift * block + carry * out."""
+    """fields = F (fields - expected means'); out = scale * fields / mass + shift * block + carry * out."""
     width = block.shape[1]
     for step in range(len(bounds) - 1):
         for row in range(bounds[step], bounds[step + 1]):

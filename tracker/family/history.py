@@ -151,7 +151,7 @@ def steady_points(layers: Layers, found: Directions, width: int) -> np.ndarray:
 
 
 def kmeans_from(points: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-    """Two rounds of k-means from the means of `labels`, where -1 is unknown. Gives new labels and their cost."""
+    """Two rounds of k-means from the means of `labels` (-1 is unknown): the new labels and their cost."""
     sizes = np.maximum(np.bincount(labels + 1, minlength=count + 1)[1:], 1)
     sums = [np.bincount(labels + 1, column, count + 1)[1:] for column in points.T]
     centres, found = (

@@ -18,7 +18,7 @@ MAX_PRODUCTS = 3000
 # With a dozen groups, fewer starts of k-means often leave two of them joined.
 RESTARTS = 16
 # The widest block of a count. A graph with more groups than this is divided again.
-MAX_COUNT = 127
+MAX_COUNT = 63
 # Noise ends at 1 only in the limit. Its top eigenvalue strays by about nodes^(-2/3) (Tracy-Widom).
 EDGE_SCATTER = 0.12
 

@@ -22,7 +22,7 @@ from tracker.graph.weights import damped
 from tracker.partition.tuning import Tuning
 from tracker.timeline import Timeline
 
-# Under this trust, most apparent moves are swings such as a lunch break, and labels last longer than they seem.
+# Under this trust, most apparent moves are swings, as at lunch, and labels last longer than they seem.
 UNRULY = 0.5
 
 
@@ -91,14 +91,15 @@ def _find(
         labels = continuity.divided_further(layers, labels, drawn.persistence, trust, seed)
         labels = continuity.merged_in_time(layers, labels, drawn.persistence, trust)
     if beliefs:
-        smoothed = passes.believed(layers, labels, drawn.persistence, persistence is not None, trust)
+        given = persistence is not None, communities is not None
+        smoothed = passes.believed(layers, labels, drawn.persistence, trust, *given)
     else:
         smoothed = passes.unbelieved(layers, labels, drawn.persistence)
     return Findings(layers, drawn, smoothed, saturation, trust, seconds)
 
 
 def _saturation(raw: Layers, drawn: Sketch, labels: np.ndarray) -> float:
-    """1 to go by presence alone, or less where the weights show the groups more clearly, as the tracker does."""
+    """1 to go by presence alone, or less where the weights show the groups more clearly."""
     graph = raw.graph
     if graph.weights.min() == graph.weights.max():
         return 1.0

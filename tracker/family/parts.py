@@ -5,14 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from tracker.family.components import Components
-from tracker.family.modes import COUNT_TOLERANCE, RESTARTS, Modes, Solver, by_size
+from tracker.family.modes import COUNT_TOLERANCE, MAX_COUNT, RESTARTS, Modes, Solver, by_size
 from tracker.family.relatives import METHODS
 from tracker.family.signed import SignedHessians
 from tracker.family.temperatures import Hessians
 from tracker.graph.csr import Csr
+from tracker.lanes import LANES
 from tracker.partition.kmeans import kmeans
+from tracker.partition.likelihood import compact
+from tracker.partition.membership import beliefs_of
+from tracker.partition.structure import Structure, revise
 
 # Past this many columns, further components share those of earlier ones. No edge joins them, so nothing
 # is confused, and the embedding stays far from n x n.
@@ -48,20 +53,21 @@ def divide(graph: Csr, communities: int | None, method: str, solver: Solver) -> 
         hessians = {part: _hessians(components.subgraph(part), solver) for part in divisible}
         counts = _shared_out(hessians, communities - len(chosen), solver)
 
-    firsts = np.full(len(components.sizes), -1)
-    firsts[chosen] = np.cumsum([0, *(counts.get(part, 1) for part in chosen)])[:-1]
+    wholes = np.full(len(components.sizes), -1)
+    wholes[chosen] = chosen
     labels = np.full(graph.nodes, -1)
-    labels[components.rows] = np.repeat(firsts, components.sizes)
-    confidence = (labels >= 0).astype(np.float32)
-    embedded = []
+    labels[components.rows] = np.repeat(wholes, components.sizes)
+    confidence, embedded, used = (labels >= 0).astype(np.float32), [], len(wholes)
     for part, count in counts.items():
         if count > 1:
             each, rows = hessians[part], components.members(part)
             modes = each.modes(count) if isinstance(each, SignedHessians) else METHODS[method](each, count)
             groups = kmeans(modes.points, count, seed=solver.seed, restarts=RESTARTS)
-            labels[rows] += groups
-            confidence[rows] = _support(each.graph, groups)
+            if communities is None and count >= MAX_COUNT and isinstance(each, Hessians):
+                groups = _divided_further(each.graph, groups, solver.seed)
+            labels[rows], confidence[rows] = used + groups, _confidence(each, modes, groups)
             embedded.append((rows, modes))
+            used += int(groups.max()) + 1
     labels = by_size(labels)
     # Nothing links the other components to any community, so the largest is the best guess.
     guessed = (labels < 0) & (graph.degrees() > 0) & (communities is not None)
@@ -103,7 +109,21 @@ def _side_by_side(embedded: list[tuple[np.ndarray, Modes]], nodes: int) -> np.nd
     return points
 
 
-def _support(graph: Csr, labels: np.ndarray) -> np.ndarray:
-    agree = (np.repeat(labels, graph.degrees()) == labels[graph.neighbours]) == (graph.weights > 0)
-    sizes = np.abs(graph.weights)
-    return graph._replace(weights=sizes * agree).strengths() / graph._replace(weights=sizes).strengths()
+def _confidence(hessians: Hessians | SignedHessians, modes: Modes, labels: np.ndarray) -> np.ndarray:
+    """The probability that the tracker's beliefs give each label, or on a signed graph its neighbours do."""
+    graph, (labels, count) = hessians.graph, compact(labels)
+    if isinstance(hessians, Hessians):
+        return beliefs_of(graph, labels)[0].chance_of(labels) if count > 1 else np.ones(len(labels))
+    # A Potts model: each edge adds 2 beta J to the log odds of its far end's community.
+    pulls = graph.to_scipy() * (2 * (modes.beta or 0) * hessians.unit)
+    return softmax(pulls @ np.eye(count, dtype=np.float32)[labels], axis=1)[np.arange(len(labels)), labels]
+
+
+def _divided_further(graph: Csr, labels: np.ndarray, seed: int) -> np.ndarray:
+    """For more groups than one block has columns: the tracker's division, until it finds no more."""
+    structure, vectors = Structure.of(graph, compact(labels)[0]), np.zeros((graph.nodes, LANES), np.float32)
+    while True:
+        finer, vectors = revise(structure, np.zeros(graph.nodes, bool), vectors, seed)
+        if finer.count <= structure.count:
+            return structure.labels
+        structure = finer

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,6 +27,8 @@ LEAST_TRUST = 0.03
 REPEAT = 0.7
 # Edges count for trust to this power. Any fainter, and small communities dissolve.
 TEMPERING = 0.25
+# A node keeps its last label while that is this likely beside the best one, or ties would read as moves.
+NEAR_TIE = 0.8
 
 
 @dataclass(frozen=True)
@@ -72,16 +74,23 @@ def unbelieved(layers: Layers, labels: np.ndarray, persistence: float) -> Smooth
     return Smoothed(labels, confidence, passes.cohesions, persistence)
 
 
-def believed(layers: Layers, labels: np.ndarray, persistence: float, fixed: bool, trust: float) -> Smoothed:
-    """Improve lasting `labels`. Unless it is `fixed`, the persistence is fitted again on the way."""
+def believed(
+    layers: Layers,
+    labels: np.ndarray,
+    persistence: float,
+    trust: float,
+    keep_persistence: bool,
+    keep_count: bool,
+) -> Smoothed:
+    """Improve lasting `labels`. Unless told otherwise, refit the persistence and let groups dissolve."""
     passes = _Passes(layers, labels, persistence, trust)
     for trip in range(MAX_ROUND_TRIPS):
         surprises = passes.run(forwards=True, fit=trip % 2 == 0)
-        if not fixed and trip and len(surprises):
+        if not keep_persistence and trip and len(surprises):
             fitted = Tuning().with_persistence(surprises, passes.persistence, 1.0).persistence
             passes.persistence = 1 - (1 - fitted) * trust
         passes.run(forwards=False, fit=False)
-        before, (labels, confidence) = labels, passes.verdict()
+        before, (labels, confidence) = labels, passes.verdict(keep_count)
         if np.mean(labels != before) < SETTLED:
             break
     return Smoothed(labels, confidence, passes.cohesions, passes.persistence)
@@ -135,11 +144,20 @@ class _Passes:
     def beliefs(self, step: int) -> Beliefs:
         return Beliefs(self.marginals[self.layers.rows(step)], self._shares(step))
 
-    def verdict(self) -> tuple[np.ndarray, np.ndarray]:
+    def verdict(self, keep_count: bool) -> tuple[np.ndarray, np.ndarray]:
         labels, confidence = self.labels.copy(), np.zeros(len(self.labels), np.float32)
         for step in self.steps:
             rows = self.layers.rows(step)
-            labels[rows], confidence[rows] = self.beliefs(step).best(labels[rows])
+            beliefs, before = self.beliefs(step), self.labels[rows]
+            labels[rows], confidence[rows] = beliefs.best(before)
+            earlier = self.layers.visits.previous[rows]
+            held = np.where(earlier >= 0, labels[earlier], -1)
+            chances = beliefs.chance_of(held)
+            stay = chances > NEAR_TIE * confidence[rows]
+            labels[rows][stay], confidence[rows][stay] = held[stay], chances[stay]
+            while keep_count and (lost := ~np.isin(before, labels[rows])).any():
+                labels[rows][lost] = before[lost]
+                confidence[rows] = beliefs.chance_of(labels[rows])
         self.labels = labels
         return labels, confidence
 

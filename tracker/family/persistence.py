@@ -14,7 +14,7 @@ from tracker.lanes import LANES, fused, load, splat, store
 
 
 def estimate_persistence(operator: DynamicalOperator, points: np.ndarray, growth: float) -> float | None:
-    """`points` are aligned, eight wide, and grow by `growth`. None if no node has two neighbours to compare."""
+    """`points` are aligned, eight wide, and grow by `growth`. None if no node has two edges to compare."""
     layers, graph = operator.layers, operator.couplings
     previous, gaps = layers.visits
     votes, selves = operator.blank(points), np.empty((len(points), 4), np.float32)

@@ -25,7 +25,7 @@ MAX_BETA = 2.0
 CAP = 0.99
 BETA_TOLERANCE = 2e-3
 MAX_ROUNDS = 12
-# A vector with this much of its length along the constant one says "all together", and divides nothing.
+# A direction that is this much of one sign says "all together", and divides nothing.
 UNANIMOUS = 0.9
 
 
@@ -40,8 +40,9 @@ class SignedHessians:
         self.spin_glass = _last_root(self._noise_growth, 1e-4)
         self.critical = self.at(self.spin_glass)
         self.negative, self.spectrum = solver.above_noise(self.critical)
-        top = self.spectrum.vectors[:, 0]
-        self.trivial = int(abs(top.sum()) > UNANIMOUS * np.abs(top).sum())
+        vectors = self.spectrum.vectors[:, : max(self.negative, 1)]
+        level = vectors @ (self.critical.mass @ vectors)  # the nearest that they come to a constant
+        self.trivial = int(level.sum() > UNANIMOUS * np.abs(level).sum())
 
     @classmethod
     def of(cls, graph: Csr, solver: Solver) -> SignedHessians:

@@ -18,6 +18,7 @@ from tracker.graph.csr import Csr
 from tracker.graph.edges import edge_frame
 from tracker.graph.index import NO_NODES
 from tracker.graph.snapshot import Pairs, read_pairs
+from tracker.graph.weights import damped
 from tracker.window import Graph
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ def detect(
     if features is not None:
         edges, features = attributes.matched(graph, edges, features)
     nodes, pairs, *_ = read_pairs(NO_NODES, edges)
+    pairs = Pairs(*(column[pairs.weights != 0] for column in pairs))  # a + and a - may have cancelled
     signed = bool((pairs.weights < 0).any())
     if signed and (method != DEFAULT or refine):
         raise InputError(
@@ -91,7 +93,8 @@ def detect(
     if refine:
         refinement = attributes.refined(nodes, adjacency, found, count, features, seed, device)
         if refinement.kept:
-            labels, confidence = by_size(refinement.labels), refinement.confidence
+            labels, unplaced = by_size(refinement.labels), found.guessed & (refinement.labels < 0)
+            labels[unplaced], confidence = 0, np.where(unplaced, confidence, refinement.confidence)
     return Detection(
         pl.DataFrame(
             {
@@ -117,9 +120,8 @@ def _adjacency(pairs: Pairs, nodes: int, signed: bool) -> Csr:
     if not len(pairs.weights):
         return Csr.empty(nodes)
     if signed:
-        real = Pairs(*(column[pairs.weights != 0] for column in pairs))  # a + and a - may have cancelled
-        return real.to_csr(nodes, real.weights / np.abs(real.weights).max())
-    return pairs.to_csr(nodes, np.maximum(np.log2(1 + pairs.weights / np.median(pairs.weights)), 1e-6))
+        return pairs.to_csr(nodes, pairs.weights / np.abs(pairs.weights).max())
+    return pairs.to_csr(nodes, damped(pairs.weights, 0))
 
 
 def _embedding(nodes: pl.Series, found: Division) -> pl.DataFrame:
