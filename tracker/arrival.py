@@ -34,7 +34,9 @@ def arrive(state: State, edges: Graph, time: Any, features: Any, late: Any) -> t
     time, frame = checked_time(time), edge_frame(edges)
     state.clock.fixed_decay(time, state.settings)  # raises if the time does not fit the stream
     if features is not None and not state.settings.refine:
-        raise InputError('Node features are used only by the refinement. Pass refine="mincut", or leave them out.')
+        raise InputError(
+            'Node features are used only by the refinement. Pass refine="mincut", or leave them out.'
+        )
     if late is not None and len(late):
         state = _remember_late(state, late)
     nodes, pairs, named, active = read_pairs(state.nodes, frame)
@@ -47,7 +49,9 @@ def arrive(state: State, edges: Graph, time: Any, features: Any, late: Any) -> t
         nodes, rows = node_index.extend(nodes, described)
         named, active = (np.pad(marks, (0, len(nodes) - len(marks))) for marks in (named, active))
         named[rows] = True
-    return state.extended(nodes), Arrival(pairs, time, named, active, features, 0 if late is None else len(late))
+    return state.extended(nodes), Arrival(
+        pairs, time, named, active, features, 0 if late is None else len(late)
+    )
 
 
 def _remember_late(state: State, late: Any) -> State:

@@ -30,7 +30,10 @@ def save_state(state: State, place: Place) -> None:
     """A path is replaced only once the new file is whole."""
     values = dict(_flatten("state", state))
     arrays: dict[str, Any] = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-    header = {"format": FORMAT_VERSION, "values": {name: values[name] for name in values if name not in arrays}}
+    header = {
+        "format": FORMAT_VERSION,
+        "values": {name: values[name] for name in values if name not in arrays},
+    }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     if not isinstance(place, str | os.PathLike):
         np.savez(place, **arrays)
@@ -77,7 +80,9 @@ def _flatten(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _rebuild(path: str, kind: Any, values: Mapping[str, Any]) -> Any:
     if _is_record(kind):
-        return kind(**{name: _rebuild(f"{path}.{name}", hint, values) for name, hint in get_type_hints(kind).items()})
+        return kind(
+            **{name: _rebuild(f"{path}.{name}", hint, values) for name, hint in get_type_hints(kind).items()}
+        )
     if get_origin(kind) is dict:
         return {name.removeprefix(f"{path}."): values[name] for name in values if name.startswith(f"{path}.")}
     if kind is pl.Series:

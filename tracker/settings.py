@@ -49,7 +49,9 @@ def _half_life(given: Any) -> tuple[float | None, bool]:
     value = _from_text(given) if isinstance(given, str) else given
     length = value.total_seconds() if isinstance(value, timedelta) else value
     if not isinstance(length, Real) or not 0 < float(length) < math.inf:
-        raise InputError(f'half_life must be a positive number of steps or a duration such as "3d", not {given!r}.')
+        raise InputError(
+            f'half_life must be a positive number of steps or a duration such as "3d", not {given!r}.'
+        )
     return float(length), isinstance(value, timedelta)
 
 

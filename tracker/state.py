@@ -13,23 +13,12 @@ from tracker.clock import Clock
 from tracker.graph.csr import Csr, renumbered
 from tracker.graph.index import NO_NODES
 from tracker.graph.snapshot import Pairs
-from tracker.lanes import LANES
 from tracker.lineage.events import Lineage
 from tracker.partition.beliefs import Beliefs, blank_rows
 from tracker.partition.tuning import Tuning
+from tracker.partition.update import Partition
 from tracker.settings import Settings
 from tracker.spectral.embedding import Embedding
-
-
-@dataclass(frozen=True)
-class Partition:
-    """The tracker's own view, before any refinement. Arrays have a row for each node."""
-
-    labels: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
-    confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
-    beliefs: Beliefs = field(default_factory=lambda: Beliefs(blank_rows(0), np.zeros(0, np.float32)))
-    cut_vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, LANES), np.float32))
-    untested: float = 0.0  # how much of the memory is new since the last test for splits
 
 
 @dataclass(frozen=True)

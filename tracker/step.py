@@ -65,7 +65,10 @@ class Step:
     def moves(self) -> pl.DataFrame:
         outcome, rows = self.outcome, self._moved
         return self._table(
-            "moves", node=outcome.nodes.gather(rows), before=_ids(outcome.before[rows]), after=_ids(outcome.after[rows])
+            "moves",
+            node=outcome.nodes.gather(rows),
+            before=_ids(outcome.before[rows]),
+            after=_ids(outcome.after[rows]),
         )
 
     @cached_property
@@ -82,7 +85,11 @@ class Step:
             return np.bincount(where, values, len(ids) + 1)[:-1]
 
         homes = places(outcome.after)
-        sizes, joined, left = totals(homes), totals(homes[self._moved]), totals(places(outcome.before[self._moved]))
+        sizes, joined, left = (
+            totals(homes),
+            totals(homes[self._moved]),
+            totals(places(outcome.before[self._moved])),
+        )
         return self._table(
             "communities",
             community=ids,

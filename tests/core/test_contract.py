@@ -212,5 +212,6 @@ def test_bad_overrides_are_refused(overrides):
 
 
 def test_the_main_job_does_not_import_torch():
-    program = "import sys, tracker, networkx; tracker.track([networkx.karate_club_graph()]); print('torch' in sys.modules)"
+    program = "import sys, tracker, networkx as nx; tracker.track([nx.wheel_graph(9)]); "
+    program += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

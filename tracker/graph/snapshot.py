@@ -88,7 +88,7 @@ def _orient(
     high: np.ndarray,
 ) -> tuple[int, bool, bool]:
     """Keep real edges, low end first. Say if they already ascend, and if all weights are whole."""
-    count, last, ascending, whole = 0, -1, True, True
+    count, last, ascending, whole = 0, np.int64(-1), True, True
     for row in range(len(source)):
         one, other, weight = min(source[row], target[row]), max(source[row], target[row]), weights[row]
         real = one != other and weight != 0
@@ -97,7 +97,7 @@ def _orient(
         if real:
             low[count], high[count], weights[count] = one, other, weight
             key = (np.int64(one) << 32) + np.int64(other)
-            ascending &= key > last
+            ascending &= bool(key > last)
             whole &= (weight == int(weight)) & (abs(weight) < 2.0**31)
             count, last = count + 1, key
     return count, ascending, whole

@@ -98,7 +98,7 @@ class Lineage:
         density: np.ndarray,
         shares: np.ndarray,
     ) -> tuple[Lineage, list[Event]]:
-        """The lineage after a step, and its events. Each community has a `density`, its inner weight a member, and a share."""
+        """The lineage after a step, and its events. `density` is each community's inner weight a member."""
         change = _Change(self, labels, naming, confidence, density)
         events = change.arrivals() + change.departures()
         roster = change.roster

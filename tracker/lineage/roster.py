@@ -60,6 +60,9 @@ class Roster:
             longest_silence=np.maximum(self.longest_silence, self.silence * ~silent),
         )
 
+    def established(self, trust: float) -> int:
+        return int(np.count_nonzero(self.announced & self.mature & ~self.dead(trust)))
+
     def dead(self, trust: float) -> np.ndarray:
         unruly = min(PATIENCE[0] / trust**2, PATIENCE[1])
         patience = np.where(self.silent_seconds < LONG_ABSENCE, unruly, PATIENCE[0])

@@ -14,7 +14,7 @@ from tracker.partition.propagation import KEPT, ROW
 
 MAX_SWEEPS = 12
 # Sweeps stop when the mean confidence changes by less than this.
-SETTLED = 0.004
+SETTLED = 0.008
 # A node this sure after a sweep is left out of the later ones.
 DECIDED = 0.9995
 # Persistence is fitted on this many nodes and cohesion on this many edge ends, each to a percent or two.
@@ -41,7 +41,7 @@ class Beliefs:
         return len(self.shares)
 
     def best(self, otherwise: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's likeliest community and its probability; with no belief, -1 or its label in `otherwise`."""
+        """Each node's likeliest community and its chance. With no belief, its label in `otherwise` or -1."""
         nodes = len(self.rows)
         labels = np.full(nodes, -1, np.int32) if otherwise is None else otherwise.astype(np.int32)
         confidence = np.empty(nodes, np.float32)
@@ -73,7 +73,7 @@ class Beliefs:
 
     def aged(self, persistence: float) -> Beliefs:
         """The prior for the next step, if a label lasts with this probability and is else redrawn."""
-        return Beliefs(self.rows * np.repeat(np.float32([1, persistence]), KEPT), self.shares)
+        return Beliefs(self.rows * np.repeat([1, persistence], KEPT).astype(np.float32), self.shares)
 
     def times(self, other: Beliefs) -> Beliefs:
         """These beliefs joined with ones that rest on other evidence, such as the future."""
@@ -99,7 +99,7 @@ class Beliefs:
 
 
 def keep_all(labels: np.ndarray, proposed: np.ndarray, count: int) -> np.ndarray:
-    """`labels`, with the `proposed` members restored to any of the `count` communities that it leaves empty."""
+    """`labels`, with the `proposed` members restored to any of `count` communities that it empties."""
     while (empty := np.bincount(labels + 1, minlength=count + 1)[1:] == 0).any():
         labels = np.where(np.append(empty, False)[proposed], proposed, labels)
     return labels
@@ -130,13 +130,13 @@ class Evidence:
         """The posterior of the chosen nodes. A `start` is taken to have heard these edges already."""
         beliefs = told = start or self.prior
         chosen = np.ones(self.graph.nodes, bool) if chosen is None else chosen
-        linked = max(np.count_nonzero(chosen & (self.graph.degrees() > 0)), 1)
+        linked = max(int(np.count_nonzero(chosen & (self.graph.degrees() > 0))), 1)
         before = None
         for index in range(sweeps):
             echoes = 2 if start else min(index, 2)
             told, beliefs = beliefs, self._sweep(beliefs, told, echoes, chosen, NO_ODDS)
             confidence = beliefs.rows[:, KEPT]
-            if before is not None and np.abs(confidence - before).sum() < SETTLED * linked * 2:
+            if before is not None and np.abs(confidence - before).sum() < SETTLED * linked:
                 break
             before, chosen = confidence, chosen & (confidence < DECIDED)
         return beliefs
@@ -146,7 +146,7 @@ class Evidence:
         return self._sweep(marginals, marginals, 2, np.ones(self.graph.nodes, bool), NO_ODDS)
 
     def edge_odds(self, posterior: Beliefs) -> tuple[np.ndarray, np.ndarray]:
-        """For a sample of edges, the odds of lying inside a community that the others give, and the weights."""
+        """A sample of edges: the odds that the other edges give each of being inward, and its weight."""
         offsets, weights = self.graph.offsets, self.graph.weights
         chosen = np.zeros(self.graph.nodes, bool)
         chosen[:: sample_step(len(weights), SAMPLE_ENDS)] = True

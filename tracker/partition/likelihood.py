@@ -82,7 +82,7 @@ class Likelihood(NamedTuple):
         return float(self.scores(communities).sum() - volume / 2 * math.log1p(self.reach / volume))
 
     def margins(self, units: Units) -> np.ndarray:
-        """What a split or a merge of each unit must gain, so that a close call does not flip back and forth."""
+        """What a split or a merge of each unit must gain, so that close calls do not flip to and fro."""
         return MARGIN + self.wobble * np.sqrt(units.inside / 2)
 
     def scores(self, units: Units) -> np.ndarray:

@@ -52,7 +52,7 @@ def beliefs_of(graph: Csr, labels: np.ndarray) -> tuple[Beliefs, float]:
     structure = Structure.of(graph, labels)
     beliefs, cohesion = None, structure.communities.cohesion()
     for _ in range(MAX_FITS):
-        evidence = _from_scratch(graph, structure, cohesion)
+        evidence = _from_scratch(structure, cohesion)
         beliefs = evidence.propagate(
             beliefs or Beliefs.from_labels(labels, structure.shares, START_CERTAINTY)
         )
@@ -63,7 +63,7 @@ def beliefs_of(graph: Csr, labels: np.ndarray) -> tuple[Beliefs, float]:
     return beliefs, cohesion
 
 
-def reconcile(beliefs: Beliefs, labels: np.ndarray, structure: Structure, memory: Csr) -> Beliefs:
+def reconcile(beliefs: Beliefs, labels: np.ndarray, structure: Structure) -> Beliefs:
     """Beliefs over the revised communities. Members of changed ones read the memory afresh."""
     if beliefs.count == len(structure.shares) and np.array_equal(labels, structure.labels):
         return Beliefs(beliefs.rows, structure.shares)
@@ -79,10 +79,10 @@ def reconcile(beliefs: Beliefs, labels: np.ndarray, structure: Structure, memory
     beliefs.rows[changed] = Beliefs.from_labels(
         structure.labels[changed], structure.shares, START_CERTAINTY
     ).rows
-    return _from_scratch(memory, structure, structure.communities.cohesion()).propagate(beliefs, changed)
+    return _from_scratch(structure, structure.communities.cohesion()).propagate(beliefs, changed)
 
 
-def _from_scratch(graph: Csr, structure: Structure, cohesion: float) -> Evidence:
+def _from_scratch(structure: Structure, cohesion: float) -> Evidence:
     """No prior, but for each community's best-connected member: labels mean nothing without one."""
     labels, volumes = structure.labels, structure.volumes
     top = np.zeros(len(structure.shares) + 1, np.float32)
@@ -92,5 +92,8 @@ def _from_scratch(graph: Csr, structure: Structure, cohesion: float) -> Evidence
     firsts = candidates[np.unique(labels[candidates], return_index=True)[1]]
     anchors[firsts] = labels[firsts]
     return Evidence(
-        graph, volumes, cohesion, Beliefs.from_labels(anchors, structure.shares, ANCHOR_CERTAINTY)
+        structure.nodes.graph,
+        volumes,
+        cohesion,
+        Beliefs.from_labels(anchors, structure.shares, ANCHOR_CERTAINTY),
     )

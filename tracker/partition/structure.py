@@ -190,7 +190,7 @@ def _split_at_once(structure: Structure, cut: Cut, newest: Csr) -> tuple[Structu
 
 
 def with_count(structure: Structure, count: int, embedding: np.ndarray, seed: int) -> Structure:
-    """Exactly `count` communities, if there are as many nodes: the present ones, or the embedding's if better."""
+    """`count` communities, given as many nodes: the present ones, or the embedding's if better."""
     linked = structure.volumes > 0
     labels = np.full(len(linked), -1, np.int32)
     labels[linked] = kmeans(unit_rows(embedding[linked, :count]), count, seed=seed)

@@ -21,6 +21,8 @@ MIN_GUARDS = 1
 MAX_GAIN = 300.0
 MAX_DEGREE = 16
 FIRST_COLD_DEGREE = 3
+# A round aims this far under the tolerance, as one more product costs less than one more round.
+OVERSHOOT = 1.5
 # The damped interval ends a little under the threshold. Were it to end on it, nothing would draw
 # the guards to the top of the bulk, where new eigenvalues appear.
 GUARD_ROOM = 0.1
@@ -119,8 +121,10 @@ def solve(
         # Guards hold as little of the top vectors as those have error, unless they are fresh noise.
         mixed = min(max(float(residuals[:, 0].max()), 1e-2), 1.0) if known_image else 1.0
         degree = filter_degree(float((values + errors).max()), cut, floor, MAX_GAIN / mixed)
-        if converged:
-            degree = min(degree, min_products - products)
+        if known_image and not sunk:  # do no more than the residuals and `min_products` still ask
+            weakest = float(values.min(initial=np.inf, where=wanted & (residuals > tolerance)))
+            needed = 0 if converged else filter_degree(weakest, cut, floor, OVERSHOOT * worst / tolerance) + 1
+            degree = min(degree, max(needed, min_products - products))
         if not known_image:
             width = min(2 * width, max_width) if full else width
             min_products += products if full and min_products else 0
