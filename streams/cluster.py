@@ -111,7 +111,8 @@ def _join(address: str) -> Client:
 
     try:
         # A Client that fails on either of these takes a minute to close.
-        if resolve_address(address).startswith("tls://") and not Security().tls_ca_file:
+        authority = Security().get_tls_config_for_role("client")["ca_file"]
+        if resolve_address(address).startswith("tls://") and not authority:
             raise ValueError("Dask's distributed.comm.tls settings name no certificate")
         return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
