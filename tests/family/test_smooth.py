@@ -150,3 +150,17 @@ def test_any_small_history_gives_sound_tables(history, options):
 def test_bad_input(snapshots, options, message):
     with pytest.raises(InputError, match=message):
         smooth(snapshots, **options)
+
+
+def test_the_beliefs_do_no_harm_near_the_threshold():
+    planted = two_groups(0.9, seed=1)
+    assert mean_overlap(planted.labels, smooth(planted.snapshots).memberships) > 0.47
+
+
+@pytest.mark.parametrize("repeats", [2, 4])
+def test_cliques_that_part_and_join(repeats):
+    whole, parted = (
+        nx.disjoint_union_all(map(nx.complete_graph, sizes)) for sizes in ([20, 12], [12, 8, 12])
+    )
+    assert later_events(smooth([whole] * repeats + [parted] * repeats)) == [(repeats, "split")]
+    assert later_events(smooth([parted] * repeats + [whole] * repeats)) == [(repeats, "merge")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,8 +23,9 @@ from tracker.partition.tuning import Tuning
 from tracker.spectral.embedding import Embedding
 from tracker.step import Outcome, Step
 
-# A silent node is listed until its label has faded as far as a forgotten edge, at a rate in this range.
-FADING = (0.5, 0.97)
+# A silent node fades at this rate times the trust, and is listed until it is as faint as a forgotten edge.
+# That is six steps in a steady stream; any longer, and nodes that left would read as growth.
+FADING, SLOWEST_FADING = 0.3, 0.03
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ class _Cast:
     def blank(cls, nodes: int) -> _Cast:
         nowhere = np.full(nodes, -1, np.int32)
         lineage = Lineage(nowhere.copy(), np.zeros(nodes, np.uint8))
-        return cls(lineage, nowhere, *np.zeros((2, nodes), np.float32), np.zeros((nodes, 2), np.float32))
+        confidence, freshness = np.zeros((2, nodes), np.float32)
+        return cls(lineage, nowhere, confidence, freshness, np.zeros((nodes, 2), np.float32))
 
     def fade(
         self, linked: np.ndarray, degrees: np.ndarray, rate: float, elapsed: float, trust: float
@@ -122,9 +123,9 @@ def _follow(
         layers, findings.sketch.directions, max(findings.sketch.directions.counts.max(), 2)
     )
     cast.points = np.zeros((len(nodes), points.shape[1]), np.float32)
-    all_degrees, rate = layers.graph.degrees(), float(np.clip(smoothed.persistence, *FADING))
+    all_degrees, rate = layers.graph.degrees(), 1 - max(FADING * findings.trust, SLOWEST_FADING)
     pace = Tuning(usual_edges=float(np.median(layers.by_step(all_degrees))) / 2)
-    for step in range(layers.steps):
+    for step, alpha in enumerate(layers.alphas(smoothed.cohesions).tolist()):
         rows = layers.rows(step)
         linked, own, degrees = layers.nodes[rows], smoothed.labels[rows], all_degrees[rows]
         elapsed = pace.elapsed(int(degrees.sum()) // 2)
@@ -142,13 +143,11 @@ def _follow(
         cast.lineage, events = cast.lineage.advance(
             nodes, labels, naming, cast.confidence, density[living], shares
         )
-        yield linked, events, _figures(findings, step, degrees)
+        yield linked, events, _figures(findings, alpha)
 
 
-def _figures(findings: Findings, step: int, degrees: np.ndarray) -> dict[str, Any]:
+def _figures(findings: Findings, alpha: float) -> dict[str, Any]:
     smoothed, directions, steps = findings.smoothed, findings.sketch.directions, findings.layers.steps
-    branching = np.square(degrees, dtype=np.float64).sum() / degrees.sum() - 1
-    alpha = smoothed.cohesions[step] * math.sqrt(branching)
     return {
         "signal": alpha / detectability_threshold(steps, smoothed.persistence),
         "persistence": smoothed.persistence,

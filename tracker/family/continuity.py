@@ -6,6 +6,8 @@ the members are known, though, one snapshot is enough to say whether two groups 
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -18,9 +20,12 @@ from tracker.lanes import LANES
 from tracker.lineage.alignment import forebears, main_flows, overlaps
 from tracker.partition.likelihood import LABEL_COST, Units, compact
 from tracker.partition.structure import Structure, revise
+from tracker.partition.tuning import WANTED_SIGNAL
 
 # The further division looks at up to this many steps at once: enough to see small groups, few to blur them.
 MAX_EPOCH = 12
+# A graph changes slowly if over this share of its edges were there a step before.
+LASTING = 0.5
 # A step's vote on a merge is its gain in nats over this, and at most one: no single step decides.
 DECISIVE = 5.0
 # Joining or parting costs this many votes, so two steps at an end of the history, or three within it.
@@ -54,12 +59,23 @@ def divided_further(
     That covers more groups than the embedding has columns, and stars and chains, which no spectrum shows.
     """
     labels = labels.copy()
-    epochs = -(-layers.steps // min(memory_steps(persistence), round(MAX_EPOCH / trust)))
+    length = min(memory_steps(persistence), round(MAX_EPOCH / trust))
+    lasting = layers.repeats.gaps == 1
+    if (
+        lasting.sum() > LASTING * (len(lasting) - layers.graph.offsets[layers.bounds[1]])
+        and labels.min() >= 0
+    ):
+        # The embedding sees only the edges that come. Here those that go matter as much, so look more often.
+        alpha = layers.alphas(Structure.of(layers.graph, labels).communities.cohesion()).mean()
+        length = min(length, math.ceil(WANTED_SIGNAL / max(alpha**2, 1e-3) / trust**2))
     # An edge that merely lasts is no news, unless snapshots are too unruly for a repeat to be the same edge.
-    news = np.where(layers.repeats.gaps == 1, np.float32(max(1 - trust, FORGOTTEN)), np.float32(1))
-    graph = layers.graph._replace(weights=layers.graph.weights * news)
-    for steps in np.array_split(np.arange(layers.steps), epochs):
+    graph = layers.graph._replace(
+        weights=layers.graph.weights * np.where(lasting, max(1 - trust, FORGOTTEN), 1).astype(np.float32)
+    )
+    for steps in np.array_split(np.arange(layers.steps), -(-layers.steps // length)):
         rows = slice(layers.bounds[steps[0]], layers.bounds[steps[-1] + 1])
+        opening = slice(*graph.offsets[layers.bounds[steps[0] : steps[0] + 2]])
+        graph.weights[opening] = layers.graph.weights[opening]
         nodes, places = np.unique(layers.nodes[rows], return_inverse=True)
         usual = compact(main_flows(*overlaps(places, labels[rows]), len(nodes))[0])[0]
         start = Structure.of(_summed(graph, rows, places, len(nodes)), usual)
@@ -74,7 +90,10 @@ def divided_further(
 
 
 def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust: float) -> np.ndarray:
-    """Lasting labels, with each pair of communities made one over the steps whose edges say that it is."""
+    """Lasting labels, with each pair of communities made one over the steps whose edges say that it is.
+
+    With nothing to merge, `labels` itself comes back.
+    """
     snapshots = layers.snapshots(layers.graph.weights)
     for _ in range(MERGE_ROUNDS):
         count = int(labels.max()) + 1
@@ -96,7 +115,7 @@ def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust
             break
         support = (table * joined).sum(axis=0)
         labels = labels.copy()
-        for step in np.flatnonzero(joined.any(axis=1)):
+        for step in np.flatnonzero(joined.any(axis=1)).tolist():
             order = np.flatnonzero(joined[step])[np.argsort(-support[joined[step]], kind="stable")]
             heirs, taken = np.append(np.arange(count), -1), set[int]()
             # One merge a round for each community, or a mixed one would chain two real ones together.

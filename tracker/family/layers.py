@@ -72,6 +72,17 @@ class Layers:
     def rows(self, step: int) -> slice:
         return slice(self.bounds[step], self.bounds[step + 1])
 
+    def alphas(self, cohesions: float | np.ndarray) -> np.ndarray:
+        """Each snapshot's signal, lambda * sqrt(c Phi), if these shares of its edges stay in their group."""
+        degrees = self.graph.degrees().astype(np.float64)
+        return cohesions * np.sqrt(self.by_step(degrees**2) / self.by_step(degrees) - 1)
+
+    def reruns(self) -> np.ndarray:
+        """The steps that hold exactly the edges of the step before."""
+        ends = self.graph.offsets[self.bounds].astype(np.int64)
+        lasting = np.logical_and.reduceat(self.repeats.gaps == 1, ends[:-1])
+        return 1 + np.flatnonzero(lasting[1:] & (np.diff(ends, 2) == 0))
+
     def reweighted(self, weights: np.ndarray) -> Layers:
         return replace(self, graph=self.graph._replace(weights=weights))
 

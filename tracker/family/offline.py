@@ -24,6 +24,9 @@ from tracker.timeline import Timeline
 
 # Under this trust, most apparent moves are swings, as at lunch, and labels last longer than they seem.
 UNRULY = 0.5
+# Under this eigenvalue the spectrum, which is belief propagation to first order, loses less than the beliefs
+# do by hearing their own echoes. They then only give the confidence.
+LINEAR = 1.12
 
 
 def smooth(
@@ -60,9 +63,8 @@ def smooth(
     )
     # BLAS rounds by how its threads divide the work, and they would compete with the kernels' own.
     with threadpool_limits(1, "blas"):
-        findings = recording.layers and _find(
-            recording.layers, communities, persistence, beliefs, solver, seed
-        )
+        layers = recording.layers
+        findings = None if layers is None else _find(layers, communities, persistence, beliefs, solver, seed)
         steps = chronicle(recording, findings, perf_counter() - began)
         return Timeline.from_tables(
             step.tables(window.provisional) for step, window in zip(steps, recording.windows, strict=True)
@@ -87,14 +89,21 @@ def _find(
         drawn, labels = draw(layers, 1 - (1 - drawn.persistence) * trust)
     seconds = perf_counter() - began
 
+    def believe(labels: np.ndarray, trips: int = passes.MAX_ROUND_TRIPS) -> passes.Smoothed:
+        if not beliefs or drawn.directions.strength < LINEAR:
+            return passes.unbelieved(layers, labels, drawn.persistence)
+        given = persistence is not None, communities is not None
+        return passes.believed(layers, labels, drawn.persistence, trust, *given, trips)
+
     if beliefs and communities is None:
         labels = continuity.divided_further(layers, labels, drawn.persistence, trust, seed)
-        labels = continuity.merged_in_time(layers, labels, drawn.persistence, trust)
-    if beliefs:
-        given = persistence is not None, communities is not None
-        smoothed = passes.believed(layers, labels, drawn.persistence, trust, *given)
-    else:
-        smoothed = passes.unbelieved(layers, labels, drawn.persistence)
+        if continuity.merged_in_time(layers, labels, drawn.persistence, trust) is not labels:
+            # A spare cluster may straddle two communities and join them, so its members choose first.
+            labels = continuity.merged_in_time(layers, believe(labels, 2).labels, drawn.persistence, trust)
+    smoothed = believe(labels)
+    for step in layers.reruns() if saturation == 1 else ():  # the same snapshot again is no news
+        for column in (smoothed.labels, smoothed.confidence):
+            column[layers.rows(step)] = column[layers.rows(step - 1)]
     return Findings(layers, drawn, smoothed, saturation, trust, seconds)
 
 

@@ -29,6 +29,8 @@ REPEAT = 0.7
 TEMPERING = 0.25
 # A node keeps its last label while that is this likely beside the best one, or ties would read as moves.
 NEAR_TIE = 0.8
+# Beliefs lag behind the cohesion, so a full step to each fit overshoots and swings.
+FIT_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def trust_of(layers: Layers, labels: np.ndarray) -> float:
 def unbelieved(layers: Layers, labels: np.ndarray, persistence: float) -> Smoothed:
     """The labels as they are, with the probability that each one's own edges and neighbours give it."""
     passes = _Passes(layers, labels, persistence, 1.0)
-    passes.run(forwards=True, fit=False)
+    for forwards in (True, False):
+        passes.run(forwards, fit=False)
     confidence = np.zeros(len(labels), np.float32)
     for step in passes.steps:
         confidence[layers.rows(step)] = passes.beliefs(step).chance_of(labels[layers.rows(step)])
@@ -81,10 +84,11 @@ def believed(
     trust: float,
     keep_persistence: bool,
     keep_count: bool,
+    trips: int,
 ) -> Smoothed:
     """Improve lasting `labels`. Unless told otherwise, refit the persistence and let groups dissolve."""
     passes = _Passes(layers, labels, persistence, trust)
-    for trip in range(MAX_ROUND_TRIPS):
+    for trip in range(trips):
         surprises = passes.run(forwards=True, fit=trip % 2 == 0)
         if not keep_persistence and trip and len(surprises):
             fitted = Tuning().with_persistence(surprises, passes.persistence, 1.0).persistence
@@ -136,7 +140,8 @@ class _Passes:
             if forwards:
                 surprises.append(evidence.surprises(heard)[:: -(-self.layers.steps // 8)])
             if fit:
-                self.cohesions[step] = fit_cohesion(*evidence.edge_odds(belief), self.cohesions[step])
+                fitted = fit_cohesion(*evidence.edge_odds(belief), self.cohesions[step])
+                self.cohesions[step] += FIT_RATE * (fitted - self.cohesions[step])
         if fit:
             self._steady_cohesions()
         return np.concatenate(surprises)

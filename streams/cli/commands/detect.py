@@ -87,5 +87,5 @@ def _summary(rows: "Rows", found: "Detection") -> list[str | None]:
         f"zeta: {zetas}{', ...' * (len(found.zetas) > SHOWN_ZETAS)}" if zetas else None,
         f"Signed weights, at the Nishimori beta of {found.beta:.3g}." if found.beta else None,
         None if found.converged else "Some eigenvectors did not converge, so the result is approximate.",
-        found.refinement and f"Refinement {found.refinement.reason}.",
+        f"Refinement {found.refinement.reason}." if found.refinement else None,
     ]
