@@ -114,11 +114,9 @@ def _follow(
     """Bring `cast` through each layer in turn. Gives its nodes, its events and its figures."""
     layers, smoothed = findings.layers, findings.smoothed
     groups = Structure.of(layers.graph, smoothed.labels).communities
-    last_steps, largest = np.full(len(groups.sizes), -1), np.zeros(len(groups.sizes))
-    for step in range(layers.steps):
-        sizes = np.bincount(smoothed.labels[layers.rows(step)] + 1, minlength=len(largest) + 1)[1:]
-        last_steps[sizes > 0], largest = step, np.maximum(largest, sizes)
-    density = groups.inside / 2 / np.maximum(largest, 1)
+    sizes = layers.sizes(smoothed.labels)
+    last_steps = layers.steps - 1 - (sizes[::-1] > 0).argmax(axis=0)
+    density = groups.inside / 2 / np.maximum(sizes.max(axis=0), 1)
     points = steady_points(
         layers, findings.sketch.directions, max(findings.sketch.directions.counts.max(), 2)
     )

@@ -18,6 +18,8 @@ from tracker.graph.csr import Csr
 from tracker.graph.memory import FORGOTTEN
 from tracker.lanes import LANES
 from tracker.lineage.alignment import forebears, main_flows, overlaps
+from tracker.lineage.events import MIN_MEMBERS
+from tracker.lineage.roster import SILENT
 from tracker.partition.likelihood import LABEL_COST, Units, compact
 from tracker.partition.structure import Structure, revise
 from tracker.partition.tuning import WANTED_SIGNAL
@@ -104,10 +106,9 @@ def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust
             for step, graph in enumerate(snapshots)
         ]
         pairs = np.unique(np.concatenate([keys[values > 0] for keys, values in votes]))
-        table = np.zeros((layers.steps, len(pairs)))
+        present = layers.sizes(labels) > 0
+        table = -1.0 * (present[:, pairs // count] & present[:, pairs % count])  # with no edge between them
         for step, (keys, values) in enumerate(votes):
-            sizes = np.bincount(labels[layers.rows(step)] + 1, minlength=count + 1)[1:]
-            table[step] = -1.0 * ((sizes[pairs // count] > 0) & (sizes[pairs % count] > 0))
             wanted = np.isin(keys, pairs)
             table[step, np.searchsorted(pairs, keys[wanted])] = values[wanted]
         joined = _best_paths(table, SWITCH_COST / trust) & (table != 0)
@@ -125,6 +126,22 @@ def merged_in_time(layers: Layers, labels: np.ndarray, persistence: float, trust
                     taken |= {one, other}
             labels[layers.rows(step)] = heirs[labels[layers.rows(step)]]
         labels = matched(layers, labels)
+    return labels
+
+
+def without_ghosts(layers: Layers, labels: np.ndarray) -> np.ndarray:
+    """A few strays that bear a community's label before its birth or after its death join the largest one.
+
+    The beliefs then seat them properly.
+    """
+    labels, sizes = labels.copy(), layers.sizes(labels)
+    real = (sizes >= MIN_MEMBERS) | (sizes >= SILENT * sizes.max(axis=0))
+    alive = np.logical_or.accumulate(real) & np.logical_or.accumulate(real[::-1])[::-1]
+    for step in np.flatnonzero(
+        (~alive & (sizes > 0)).any(axis=1) & (alive & (sizes > 0)).any(axis=1)
+    ).tolist():
+        own = labels[layers.rows(step)]
+        own[~alive[step, own]] = (sizes[step] * alive[step]).argmax()
     return labels
 
 

@@ -72,6 +72,13 @@ class Layers:
     def rows(self, step: int) -> slice:
         return slice(self.bounds[step], self.bounds[step + 1])
 
+    def sizes(self, labels: np.ndarray) -> np.ndarray:
+        """For each step, how many rows have each label."""
+        width = int(labels.max()) + 2
+        return np.array(
+            [np.bincount(part + 1, minlength=width)[1:] for part in np.split(labels, self.bounds[1:-1])]
+        )
+
     def alphas(self, cohesions: float | np.ndarray) -> np.ndarray:
         """Each snapshot's signal, lambda * sqrt(c Phi), if these shares of its edges stay in their group."""
         degrees = self.graph.degrees().astype(np.float64)

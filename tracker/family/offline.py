@@ -99,7 +99,9 @@ def _find(
         labels = continuity.divided_further(layers, labels, drawn.persistence, trust, seed)
         if continuity.merged_in_time(layers, labels, drawn.persistence, trust) is not labels:
             # A spare cluster may straddle two communities and join them, so its members choose first.
-            labels = continuity.merged_in_time(layers, believe(labels, 2).labels, drawn.persistence, trust)
+            labels = continuity.merged_in_time(layers, believe(labels, 1).labels, drawn.persistence, trust)
+        if trust >= UNRULY:
+            labels = continuity.without_ghosts(layers, labels)
     smoothed = believe(labels)
     for step in layers.reruns() if saturation == 1 else ():  # the same snapshot again is no news
         for column in (smoothed.labels, smoothed.confidence):

@@ -167,10 +167,10 @@ class _Passes:
         return labels, confidence
 
     def _shares(self, step: int) -> np.ndarray:
+        """No share is zero, as a belief in an absent community may pass through."""
         rows = self.layers.rows(step)
-        volumes = (
-            np.bincount(self.labels[rows], self.volumes[rows], self.count) + 0.1 * self.volumes[rows].min()
-        )
+        volumes = np.bincount(self.labels[rows], self.volumes[rows], self.count)
+        volumes += 0.1 * self.volumes[rows].min()
         return (volumes / volumes.sum()).astype(np.float32)
 
     def _received(self, step: int, forwards: bool, shares: np.ndarray) -> Beliefs:
