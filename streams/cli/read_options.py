@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+Command = Callable[..., None]
+
 # name: (type, flag, placeholder, help). ReadOptions holds the defaults and checks the values.
 _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "every": (
@@ -83,25 +85,37 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
 }
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_read_options(command: Command) -> Command:
     """Replace a command's `reading` parameter by the flags. It receives those given, as a dict."""
+    flags = {
+        name: Annotated[kind | None, typer.Option(flag, metavar=placeholder, help=text, show_default=False)]
+        for name, (kind, flag, placeholder, text) in _FLAGS.items()
+    }
+    return with_flags(command, "reading", flags, _split_excluded)
+
+
+def _split_excluded(reading: dict[str, Any]) -> dict[str, Any]:
+    if "exclude" in reading:  # an id may itself hold a comma, so the whole counts too
+        reading["exclude"] = [node for ids in reading["exclude"] for node in (ids, *ids.split(","))]
+    return reading
+
+
+def with_flags(
+    command: Command, group: str, flags: dict[str, Any], tidy: Callable[[dict[str, Any]], Any] = dict
+) -> Command:
+    """Replace the parameter `group` by `flags`, but for those that the command declares itself."""
     signature = inspect.signature(command, eval_str=True)
-    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
-    names = [name for name in _FLAGS if name not in signature.parameters]
-    for name in names:
-        kind, flag, placeholder, text = _FLAGS[name]
-        option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
+    names = [name for name in flags if name not in signature.parameters]
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != group]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flags[name])
+        for name in names
+    ]
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        reading = {name: value for name in names if (value := arguments.pop(name, None)) is not None}
-        if "exclude" in reading:  # an id may itself hold a comma, so the whole counts too
-            reading["exclude"] = [node for ids in reading["exclude"] for node in (ids, *ids.split(","))]
-        command(**arguments, reading=reading)
+        given = {name: value for name in names if (value := arguments.pop(name, None)) is not None}
+        command(**arguments, **{group: tidy(given)})
 
     wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

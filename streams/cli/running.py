@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+
+from streams.cli.read_options import Command, with_flags
 
 ConfigFile = Annotated[Path, typer.Argument(help="A TOML file with a [[stream]] table for each stream.")]
 StreamNames = Annotated[list[str] | None, typer.Option("--stream", help="Only this stream. May be repeated.")]
@@ -15,24 +17,28 @@ Close = Annotated[
         "--close", help="The data is complete: close the newest windows too. Later rows for them are late."
     ),
 ]
-Lateness = Annotated[
-    str | None,
-    typer.Option(help="How far the data must be past a window's end to close it. One window by default."),
-]
-Seed = Annotated[int | None, typer.Option(help="The random seed. 0 by default.")]
-Communities = Annotated[
-    int | None, typer.Option(help="How many communities to find. By default, as the data shows.")
-]
-HalfLife = Annotated[
-    str | None,
-    typer.Option(help="How fast old edges fade: 3d, say, or a number of steps. Learnt by default."),
-]
-Refine = Annotated[str | None, typer.Option(help="mincut: refine each step with MinCutPool. Needs torch.")]
-Features = Annotated[
-    Path | None,
-    typer.Option(help="For --refine: a table with a `node` column, features, and perhaps `time`."),
-]
-Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
+_SETTINGS = {
+    "lateness": Annotated[
+        str | None,
+        typer.Option(help="How far the data must be past a window's end to close it. One window by default."),
+    ],
+    "seed": Annotated[int | None, typer.Option(help="The random seed. 0 by default.")],
+    "communities": Annotated[
+        int | None, typer.Option(help="How many communities to find. By default, as the data shows.")
+    ],
+    "half_life": Annotated[
+        str | None,
+        typer.Option(help="How fast old edges fade: 3d, say, or a number of steps. Learnt by default."),
+    ],
+    "refine": Annotated[
+        str | None, typer.Option(help="mincut: refine each step with MinCutPool. Needs torch.")
+    ],
+    "features": Annotated[
+        Path | None,
+        typer.Option(help="For --refine: a table with a `node` column, features, and perhaps `time`."),
+    ],
+    "device": Annotated[str | None, typer.Option(help="auto, cpu or cuda.")],
+}
 
 # The exit status of a command that was asked to stop before it had finished.
 STOPPED = 143
@@ -44,8 +50,9 @@ _STAGES = {
 }
 
 
-def given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
+def with_settings(command: Command) -> Command:
+    """Replace a command's `settings` parameter by the flags for lateness and the Tracker's overrides."""
+    return with_flags(command, "settings", _SETTINGS)
 
 
 @contextmanager

@@ -9,37 +9,24 @@ from streams.cli import running
 from streams.cli.read_options import with_read_options
 
 
+@running.with_settings
 @with_read_options
 def rebuild(
     origin: Annotated[Path, typer.Argument(help="A config file, or a store that `track` wrote.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The new store.")],
     reading: dict[str, Any],
+    settings: dict[str, Any],
     files: Annotated[
         list[str] | None, typer.Argument(help="For a store: the files to read, if not those that it counted.")
     ] = None,
     name: Annotated[str | None, typer.Option("--stream", help="Which of the config's streams.")] = None,
-    lateness: running.Lateness = None,
-    seed: running.Seed = None,
-    communities: running.Communities = None,
-    half_life: running.HalfLife = None,
-    refine: running.Refine = None,
-    features: running.Features = None,
-    device: running.Device = None,
 ) -> None:
     """Compute a stream afresh after a correction or a change of settings, keeping its community ids."""
     from streams.ingestion import rebuilding
     from streams.ingestion.words import LISTED, printable, summary
     from streams.store import open_store
 
-    changes = reading | running.given(
-        lateness=lateness,
-        seed=seed,
-        communities=communities,
-        half_life=half_life,
-        refine=refine,
-        features=features,
-        device=device,
-    )
+    changes = reading | settings
     by_hand = origin.is_dir()
     if by_hand:
         old, stream = origin, rebuilding.from_store(origin, out, files or [], changes)
@@ -48,7 +35,10 @@ def rebuild(
     with running.progress_bar() as progress:
         done = rebuilding.rebuild(old, stream, strict=by_hand, progress=progress)
     typer.echo("\n".join(summary(done.outcome, open_store(stream.store))))
-    typer.echo(f"Communities that keep their id: {done.carried:,}. With a new id: {done.fresh:,}.")
+    if done.outcome.steps > done.outcome.provisional:
+        typer.echo(f"Communities that keep their id: {done.carried:,}. With a new id: {done.fresh:,}.")
+    else:
+        typer.echo("No step has closed yet, so no community keeps its id. Rebuild later to carry them over.")
     if done.missing:
         listed = ", ".join(done.missing[:LISTED]) + ", ..." * (len(done.missing) > LISTED)
         typer.echo(printable(f"Counted in the old store only ({len(done.missing):,}): {listed}"), err=True)

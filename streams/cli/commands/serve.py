@@ -26,4 +26,5 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     app.log.setLevel(logging.INFO)
     loaded = load_config(config)
-    app.serve(replace(loaded, service=loaded.service.model_copy(update=running.given(host=host, port=port))))
+    given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
+    app.serve(replace(loaded, service=loaded.service.model_copy(update=given)))

@@ -9,13 +9,14 @@ from streams.cli import many, running
 from streams.cli.read_options import with_read_options
 
 
+@running.with_settings
 @with_read_options
 def track(
     files: Annotated[list[str], typer.Argument(help="Edge files, folders or globs; - is standard input.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The store: a new folder, or one to add to.")],
     reading: dict[str, Any],
+    settings: dict[str, Any],
     close: running.Close = False,
-    lateness: running.Lateness = None,
     offline: Annotated[
         bool, typer.Option("--offline", help="Let later data inform each step. The store cannot be added to.")
     ] = False,
@@ -27,12 +28,6 @@ def track(
         typer.Option("--anonymise", "--anonymize", help="Leave every node id and name out of the report."),
     ] = False,
     report: Annotated[bool, typer.Option(help="Write STORE/report.html.")] = True,
-    seed: running.Seed = None,
-    communities: running.Communities = None,
-    half_life: running.HalfLife = None,
-    refine: running.Refine = None,
-    features: running.Features = None,
-    device: running.Device = None,
     by: many.By = None,
     workers: many.Workers = None,
     cluster: many.Cluster = None,
@@ -44,17 +39,7 @@ def track(
     from streams.stopping import stop_on_signals
     from streams.store import open_store
 
-    settings = running.given(
-        lateness=lateness,
-        seed=seed,
-        communities=communities,
-        half_life=half_life,
-        refine=refine,
-        features=features,
-        device=device,
-        by=by,
-    )
-    stream = tracking.files_stream(files, out, **reading, **settings)
+    stream = tracking.files_stream(files, out, **reading, **settings, **({} if by is None else {"by": by}))
     names = None if nodes is None else read_table(nodes)
     if (by, workers, cluster) != (None, None, None):
         choices = {"close": close, "offline": offline, "report": report, "anonymise": anonymise}
