@@ -97,6 +97,14 @@ class Backlog:
     def rows(self, window: Instant) -> pl.DataFrame:
         return pl.concat([self._read(*span) for span in self._spans[window]], how="vertical_relaxed")
 
+    def is_open(self, window: Instant) -> bool:
+        return window in self._spans
+
+    def newest_rows(self, window: Instant, lots: int) -> pl.DataFrame:
+        """The rows that the last so many lots gave to a window."""
+        spans = self._spans[window][-lots:]
+        return pl.concat([self._read(*span) for span in spans], how="vertical_relaxed")
+
     def late_rows(self) -> pl.DataFrame | None:
         lots = [self._read(lot, 0, lot.height) for lot in self._lots if lot.late]
         return pl.concat(lots, how="vertical_relaxed") if lots else None

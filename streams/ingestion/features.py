@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import polars as pl
 
 from streams.reading import ReadOptions, read_rows, read_table
@@ -23,7 +25,7 @@ class Features:
                 f"{self._name} has no `node` column. Its columns are {', '.join(table.columns)}."
             )
         names = {"node", "time", "feature"}
-        self._table = table.with_columns(_typed(cells) for cells in table if cells.name not in names)
+        self._table = table.with_columns(_vectors(cells) for cells in table if cells.name not in names)
         self._windows: pl.Series | None = None
 
     def at(self, time: Time, step: int) -> pl.DataFrame:
@@ -56,10 +58,9 @@ class Features:
         return Windows.of(options).starts(times[order])
 
 
-def _typed(cells: pl.Series) -> pl.Series:
-    """Numbers where every cell is one, and lists of numbers likewise. Other text is a category."""
-    if (numbers := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
-        return numbers
-    if cells.str.contains(r"^\[[-+\d\s.,eE]*\]$").all():
-        return cells.str.json_decode(pl.List(pl.Float64))
+def _vectors(cells: pl.Series) -> pl.Series:
+    """Lists of numbers, where every cell is one. The tracker tells other text's numbers from categories."""
+    if cells.count() and cells.str.contains(r"^\[[-+\d\s.,eE]*\]$").all():
+        with suppress(pl.exceptions.PolarsError):
+            return cells.str.json_decode(pl.List(pl.Float64))
     return cells

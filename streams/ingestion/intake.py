@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from streams.ingestion import event_ids
+from streams.ingestion import event_ids, overlap
 from streams.ingestion.backlog import Backlog
 from streams.ingestion.outcome import Outcome
 from streams.ingestion.stepper import Stepper
@@ -78,11 +78,11 @@ class Intake:
         keep_ids = self.stream.kind == "files" and not self.stream.features
         return read_batches([source], self.options.model_copy(update=changes), keep_ids=keep_ids)
 
-    def take(self, name: str, batches: Iterable[Rows]) -> None:
-        """Count an input's rows. If that raises, none was counted."""
+    def take(self, name: str, batches: Iterable[Rows], whole_file: bool = False) -> None:
+        """Count an input's rows. If that raises, none was counted. A `whole_file` may overlap another."""
         taken, after, changed = Outcome(inputs=1), replace(self.position), 0
         snapshots: dict[int, list[pl.DataFrame]] = {}  # an archive may hold several
-        entangled = []
+        entangled, overlaps = [], None
         with self.store.undone_on_error(), self.backlog.undone_on_error():
             for batch in batches:
                 rows = batch.frame
@@ -103,12 +103,19 @@ class Intake:
                 if self._is_entangled(batch):
                     entangled.append(rows)
                 else:
-                    taken.late += self.backlog.add(self.windows.assign(rows))
+                    rows = self.windows.assign(rows)
+                    if overlaps is None:  # only the first block, as later ones would meet their own file
+                        overlaps = whole_file and "id" not in rows.columns and not batch.dated_by_name
+                        overlaps = overlaps and overlap.repeats_open_rows(self.backlog, rows)
+                    taken.late += self.backlog.add(rows)
                     self._check_windows(batch.name)
             self.stepper.close_snapshots([stack(frames) for frames in snapshots.values()])
         self.entangled += entangled
         self._book(taken, after)
+        self.outcome.snapshots += [name] * bool(snapshots)
         self.notices.clear(name)
+        if overlaps:
+            self.notices.post(f"{name} (rows)", Kind.OVERLAP, overlap.REASON)
         if changed:
             reason = f"{changed:,} rows differ from those counted under the same event ids, and are left out"
             self.notices.post(f"{name} (event ids)", Kind.REWRITTEN, reason, changed)

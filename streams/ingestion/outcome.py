@@ -23,6 +23,9 @@ class Outcome:
     self_loops: int = 0
     late: int = 0
     notes: list[str] = field(default_factory=list)
+    snapshots: list[str] = field(
+        default_factory=list
+    )  # the inputs with no times, in the order of their steps
     notices: list[Notice] = field(default_factory=list)
 
     steps_added: int = 0  # closed and provisional steps beyond those that the store had

@@ -2,20 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from streams.settings import Stream
-from streams.store.writer import StepTables, Writer
+from streams.store.writer import StepTables, Writer, as_stored
 from tracker.errors import InputError
 from tracker.window import Time
 
 if TYPE_CHECKING:
     from streams.ingestion.features import Features
+    from tracker.step import Step
     from tracker.tracking import Tracker
+
+# From this size, building a step's tables takes longer than two threads lose in taking turns.
+BACKGROUND_NODES = 10_000
+
+
+class _Building(Mapping[str, pl.DataFrame]):
+    """A step's tables, which another thread builds while the tracker takes the next step."""
+
+    def __init__(self, step: Step, provisional: bool) -> None:
+        thread = ThreadPoolExecutor(1)
+        self.wait = thread.submit(
+            lambda: {name: as_stored(name, rows) for name, rows in step.tables(provisional).items()}
+        ).result
+        thread.shutdown(wait=False)
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self.wait()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.wait())
+
+    def __len__(self) -> int:
+        return len(self.wait())
 
 
 class SettingsError(Exception):
@@ -29,6 +54,7 @@ class Stepper:
         self._store = store
         self._stream = stream
         self._closed: list[StepTables] = []
+        self._building: _Building | None = None
         self.closed_steps = store.closed_steps()
         self.unsaved_rows = 0
 
@@ -36,7 +62,11 @@ class Stepper:
     def live(self) -> Tracker:
         from tracker.tracking import Tracker
 
-        return self._store.load_tracker() or Tracker(**self._stream.overrides)
+        if (live := self._store.load_tracker()) is None:
+            live = Tracker(**self._stream.overrides)
+            if first_id := self._store.get("ids_from"):  # a rebuild that has closed no step yet
+                live.rename({}, first_id)
+        return live
 
     @cached_property
     def features(self) -> Features | None:
@@ -53,13 +83,18 @@ class Stepper:
             late = late.select("source", "target", "weight", time=pl.max_horizontal("time", "window"))
         features = self.features.at(time, index) if self.features else None
         step = live.update(rows.select("source", "target", "weight"), time, features, late)
-        return step.tables(provisional=live is not self.live)
+        provisional = live is not self.live
+        self.unsaved_rows += 0 if provisional else step.diagnostics["nodes"]
+        if step.diagnostics["nodes"] < BACKGROUND_NODES:
+            return step.tables(provisional)
+        if self._building is not None:
+            self._building.wait()  # so that steps, with their embeddings, never pile up
+        self._building = _Building(step, provisional)
+        return self._building
 
     def close(self, rows: pl.DataFrame, time: Time = None, late: pl.DataFrame | None = None) -> None:
-        tables = self.step(self.live, self.closed_steps, rows, time, late)
-        self._closed.append(tables)
+        self._closed.append(self.step(self.live, self.closed_steps, rows, time, late))
         self.closed_steps += 1
-        self.unsaved_rows += tables["memberships"].height
 
     def close_snapshots(self, snapshots: list[pl.DataFrame]) -> None:
         """Close a step for each untimed snapshot of one input."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from streams.ingestion.outcome import Outcome
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 # More lines than this about one kind of thing are not read.
 LISTED = 10
+# So many steps with so few edges point to a slip, such as 1m for a month.
+MANY_THIN_STEPS, THIN_EDGES = 50, 5
 
 
 def printable(text: str) -> str:
@@ -27,6 +30,8 @@ def one_line(outcome: Outcome) -> str:
     read = f"read {count(outcome.rows, 'row')}" if outcome.inputs else "nothing new"
     total = _steps(outcome.steps, outcome.provisional)
     line = f"{read}; {count(outcome.steps_added, 'new step')}, {total} in all"
+    if not (outcome.steps or outcome.inputs or outcome.unfinished or outcome.problems or outcome.held):
+        line += "; if input should have come by now, check `source`"
     if outcome.unfinished:
         line += f"; waiting for {count(outcome.unfinished, 'file')} that may still be being written"
     if outcome.problems:
@@ -44,9 +49,12 @@ def warnings_of(outcome: Outcome) -> Iterator[str]:
         yield f"{count(outcome.late, 'row')} came after their window had closed: a later step counts them."
     if outcome.held and outcome.inputs:
         yield f"Holding {count(outcome.held, 'row')} dated in the future, until that time comes."
-    for kind in (Kind.SET_ASIDE, Kind.REWRITTEN, Kind.DUPLICATE):
+    for kind in (Kind.SET_ASIDE, Kind.REWRITTEN, Kind.OVERLAP, Kind.DUPLICATE):
         notices = [notice for notice in outcome.notices if notice.kind == kind]
-        yield from (printable(f"{notice.input}: {kind}: {notice.reason}") for notice in notices[:LISTED])
+        yield from (
+            printable(f"{kind.capitalize()}: {_told(notice.input, notice.reason)}")
+            for notice in notices[:LISTED]
+        )
         if len(notices) > LISTED:
             yield f"... and {len(notices) - LISTED:,} more: `driftgraph status` lists them."
     if outcome.stopped:
@@ -62,16 +70,29 @@ def summary(outcome: Outcome, timeline: Timeline) -> Iterator[str]:
     read = f"Read {count(outcome.rows, 'row')} from {count(outcome.inputs, 'file')}{loops}"
     yield f"{read}{'.' if outcome.set_aside else '; none set aside.'}" if outcome.inputs else "No new rows."
     yield from map(printable, outcome.notes[:LISTED])
+    if len(outcome.snapshots) > 1:
+        names = [PurePath(name).name for name in outcome.snapshots]
+        names[LISTED - 1 : -1] = ["..."] * (len(names) > LISTED)
+        yield printable(f"Files with no times are steps in this order: {', '.join(names)}.")
     yield from warnings_of(outcome)
     overview = Overview(timeline)
     if overview.steps.is_empty():
         yield "No steps yet."
         return
     clock, last = overview.clock, overview.steps.row(-1, named=True)
-    span = "" if clock.grain == "step" else f", from {clock.label(0)} to {clock.label(-1)}"
+    span = f", from {clock.label(0)} to {clock.label(-1)}" if len(clock) > 1 else f", for {clock.label(0)}"
+    span = "" if clock.grain == "step" else span
     resumed = f" New: {outcome.steps_added:,}." if 0 < outcome.steps_added < outcome.steps else ""
     yield f"{_steps(outcome.steps, outcome.provisional)}{span}.{resumed}"
     yield f"{count(last['communities'], 'community')} among {count(last['nodes'], 'node')} at the last step."
+    if (
+        len(clock) >= MANY_THIN_STEPS
+        and (edges := overview.steps["edges"].sort()[len(clock) // 2]) < THIN_EDGES
+    ):
+        yield (
+            f"The median step has {count(edges, 'edge')}, too few to show groups. "
+            "Try a longer --every: `driftgraph inspect` suggests one."
+        )
     if events := biggest_events(overview):
         yield f"{count(overview.events.height, 'event')}; the main ones:"
     for event in events:
@@ -103,7 +124,11 @@ def status_lines(status: Status) -> Iterator[str]:
         listed = [notice for notice in status.notices if notice.kind == kind]
         if listed:
             yield f"{kind} ({total:,}{'' if len(listed) == total else f', the newest {len(listed)} follow'}):"
-        yield from (printable(f"  {notice.input}: {notice.reason}") for notice in listed)
+        yield from (printable(f"  {_told(notice.input, notice.reason)}") for notice in listed)
+
+
+def _told(name: str, reason: str) -> str:
+    return reason if reason.startswith(name) else f"{name}: {reason}"
 
 
 def _steps(steps: int, provisional: int) -> str:

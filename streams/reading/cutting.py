@@ -41,7 +41,7 @@ def read(source: Any, every: Any = None, lateness: Any = None, **options: Any) -
 
 
 def list_sources(source: Any) -> list[Any]:
-    """Files in natural order, or Python's objects in the order given."""
+    """Files in the order of `expand`, or Python's objects in the order given."""
     several = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
     sources = list(source) if several else [source]
     if sources and all(isinstance(item, Mapping) for item in sources):

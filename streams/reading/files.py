@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from streams.lengths import Length
 from tracker.errors import InputError
 
 STANDARD_INPUT = "-"
+File = TypeVar("File")
 
 _NOT_DATA = re.compile(
     r"[._~].*|(readme|licen[cs]e)(\..*)?|thumbs\.db|desktop\.ini|.*(~|\.(tmp|temp|part|partial|crdownload"
     r"|swp|bak|lock|crc|md5|sha256|md|toml|html|pdf|png|py|ipynb))",
     re.IGNORECASE,
 )
+_NUMBERS_AND_SUFFIX = re.compile(r"\d+|(\.[A-Za-z]\w*)+$")
 _PARTITION = re.compile(r"\w+=.*|\d[\d_-]*")  # date=2024-01-31/ or 2024/01/31/
 _YEAR, _MONTH, _DAY = r"((?:19|20)\d\d)", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _CLOCK = r"(?:[T_ -]([01]\d|2[0-3])(?:[-_:.h]?([0-5]\d)(?:[-_:.]?([0-5]\d))?)?)?"
@@ -32,26 +36,46 @@ _NAME_DATES = [
 
 def natural_key(name: str | PurePath) -> Any:
     """A sort key that puts `2` before `10`, whatever the case."""
+    return _natsort_key()(str(name)), str(name)
+
+
+@functools.cache
+def _natsort_key() -> Any:
     from natsort import natsort_keygen, ns
 
-    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)(str(name)), str(name)
+    return natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
 
 
 def is_data_file(name: str | PurePath) -> bool:
     """False for what lies beside data in a folder: hidden, half-written and descriptive files."""
-    return not _NOT_DATA.fullmatch(PurePath(name).name)
+    return not _NOT_DATA.fullmatch((name if isinstance(name, PurePath) else PurePath(name)).name)
 
 
 def expand(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The files that paths, folders and globs name: each once, in natural order."""
+    """The files that paths, folders and globs name: each once, in the order of `as_given`."""
     found: dict[Path, Path] = {}
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        for path in _expand_one(Path(source).expanduser()):
-            found.setdefault(path.absolute(), path)
-    return sorted(found.values(), key=natural_key) if len(found) > 1 else list(found.values())
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    for path in as_given((files_at(Path(source).expanduser()) for source in listed), str):
+        found.setdefault(path.absolute(), path)
+    return list(found.values())
 
 
-def _expand_one(path: Path) -> list[Path]:
+def in_natural_order(files: list[File], name: Callable[[File], str]) -> list[File]:
+    return sorted(files, key=lambda file: natural_key(name(file))) if len(files) > 1 else files
+
+
+def as_given(sources: Iterable[list[File]], name: Callable[[File], str]) -> list[File]:
+    """Each source's files in natural order, and the sources as listed: jan.csv, feb.csv, mar.csv.
+
+    But a shell lists 10.csv before 2.csv, so neighbours that differ only in their numbers go by those.
+    """
+    files = [file for source in sources for file in in_natural_order(source, name)]
+    runs = groupby(files, lambda file: _NUMBERS_AND_SUFFIX.sub("", name(file)).lower())
+    return [file for _, run in runs for file in in_natural_order(list(run), name)]
+
+
+def files_at(path: Path) -> list[Path]:
+    """The files of one path, folder or glob, in no order."""
     if path.is_dir():
         if files := list(_folder(path)):
             return files

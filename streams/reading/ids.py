@@ -22,6 +22,11 @@ EXACT_FLOATS: dict[type, int] = {
 }  # above these, floats skip whole numbers
 ORDINARY_MARK_SHARE = 0.25  # a mark that senders' ids hold nearly as often is part of the ids
 _LIST_MARKS = (";", "|", ",")
+SAMPLE_IDS = 2000  # a lost id that is common enough to tie groups together shows among this many
+# What databases and pandas write for a missing value, and what a spreadsheet leaves of a long number.
+_LOST = r"^(NULL|null|\\N|nan|NaN|None|<NA>|#N/A|\d[.,]\d+E\+\d\d)$"
+_WHOLE = r"^-?\d+$"
+_WHOLE_FLOAT = r"^-?\d+\.0$"
 _LIST = r"""^\[\s*(["'\d].*)?\]$"""
 
 
@@ -72,6 +77,9 @@ def read_ids(
     if len(kinds) > 1:
         sieve.frame = sieve.frame.cast(dict.fromkeys(ENDS, pl.String if pl.String in kinds else pl.Int128))
     sieve.reject(pl.any_horizontal(pl.col(ENDS).is_null()), "no id", lambda row: _no_id(sieve, row))
+    if not sieve.table.typed and sieve.frame.height and sieve.frame["source"].dtype == pl.String:
+        _join_floats(sieve)
+        _note_lost_ids(sieve, options)
     if sieve.table.separator and not sieve.table.plain:
         sieve.reject(
             pl.any_horizontal(pl.col(ENDS).str.contains("\n", literal=True)),
@@ -86,6 +94,33 @@ def read_ids(
             source="left:" + pl.col("source"), target="right:" + pl.col("target")
         )
         sieve.notes.append("The two sides are numbered apart, so their ids start with left: and right:.")
+
+
+def _join_floats(sieve: Sieve) -> None:
+    """pandas saves a column that once had a gap as 7.0, which would make two nodes of each."""
+    for floats, wholes in (ENDS, ENDS[::-1]):
+        ours, theirs = sieve.frame[floats], sieve.frame[wholes]
+        if (
+            ours[0].endswith(".0")
+            and ours.str.contains(_WHOLE_FLOAT).all()
+            and theirs.str.contains(_WHOLE).all()
+        ):
+            sieve.frame = sieve.frame.with_columns(ours.str.strip_suffix(".0"))
+            sieve.notes.append(f"The {floats} ids are read without their .0, like the {wholes} ids.")
+
+
+def _note_lost_ids(sieve: Sieve, options: ReadOptions) -> None:
+    ids = pl.concat([sieve.frame[end].head(SAMPLE_IDS) for end in ENDS])
+    lost = set(ids.filter(ids.str.contains(_LOST))) - set(options.exclude or ())
+    if rounded := {node for node in lost if node[0].isdigit()}:
+        sieve.notes.append(
+            f"Ids such as {shown(min(rounded))} look rounded by a spreadsheet, which makes one node of many. "
+            "Export them again, as text."
+        )
+    sieve.notes += [
+        f"{node} is read as a node. If it stands for a missing id, pass --exclude '{node}'."
+        for node in sorted(lost - rounded)
+    ]
 
 
 def _no_id(sieve: Sieve, row: dict[str, object]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ from tracker.errors import InputError
 
 COLUMNS = ("source", "target", "weight", "time", "end", "id", "key")
 _CLOCK_ALONE = r"(?i)^\d\d?:\d\d"
+_CLOCK_CELL = r"^[012]?\d:[0-5]\d(:[0-5]\d([.,]\d+)?)?(Z|[-+]\d\d:?\d\d)?$"
 
 
 def normalise(table: Table, options: ReadOptions, known: dict[str, Any], keep_ids: bool) -> Rows:
@@ -31,6 +33,7 @@ def normalise(table: Table, options: ReadOptions, known: dict[str, Any], keep_id
     columns = {role: [table.cells[f"c{at}"] for at in positions] for role, positions in found.items()}
     labels = {role: " and ".join(map(table.label, positions)) for role, positions in found.items()}
     _check_types(table, found)
+    _check_no_clock_is_an_id(table, found)
     for role in ("time", "end"):
         if table.sparse and role in columns:
             columns[role] = [column.replace("", None) for column in columns[role]]
@@ -118,6 +121,23 @@ def _check_types(table: Table, found: roles.Roles) -> None:
                     f"{table.name}: the column {shown(table.label(position))} has the type {kind}, "
                     f"which cannot be the {role}. Convert it, or choose another with --columns."
                 )
+
+
+def _check_no_clock_is_an_id(table: Table, found: roles.Roles) -> None:
+    """In a whitespace list, `2024-01-31 09:30:00` is two cells, which shifts the roles after it."""
+    after = found["time"][-1] + 1 if "time" in found else None
+    if table.names is not None or after not in (*found["source"], *found["target"]) or table.cells.is_empty():
+        return
+    cells = table.cells[f"c{after}"]
+    if (
+        cells.dtype == pl.String
+        and re.match(_CLOCK_CELL, cells[0] or "")
+        and cells.str.contains(_CLOCK_CELL).all()
+    ):
+        raise InputError(
+            f"{table.where(table.cells[LINE][0])}: the id {shown(cells[0])} is a time of day. "
+            "Give the date and the clock a role each, as in --columns time,time,source,target."
+        )
 
 
 def _date_with_clock(table: Table, role: str, positions: list[int]) -> pl.Series:

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import io
+import re
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 
 import fastexcel
 import polars as pl
 
+from streams.reading import limits
 from streams.reading.delimited import drop_filler
 from streams.reading.dialect import is_comment
 from streams.reading.header import SAMPLE_ROWS, Row, find_heading, usual_header
 from streams.reading.options import ReadOptions
 from streams.reading.table import LINE, Table, numbered, shown
-from streams.reading.unpack import Content
+from streams.reading.unpack import BLOCK_BYTES, DAMAGE, HEAD_BYTES, Content
 from tracker.errors import InputError
 
 _NO_DATE = "1899-12-31 "  # how a cell with only a time of day reads
 _MIDNIGHT = " 00:00:00"
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
 def read_workbook(content: Content, options: ReadOptions) -> Iterator[Table]:
+    data = content.whole()
+    _check_extent(data, content.name)
     try:
-        book = fastexcel.read_excel(content.whole())
+        book = fastexcel.read_excel(data)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(
                 f"{content.name}: there is no sheet {shown(options.sheet)}. "
@@ -60,6 +69,33 @@ def read_workbook(content: Content, options: ReadOptions) -> Iterator[Table]:
             index_columns=heading.index_columns,
             notes=heading.notes,
         )
+
+
+def _check_extent(data: bytes, name: str) -> None:
+    """A sheet is loaded as one rectangle, so a stray cell in a far corner would fill the memory."""
+    with suppress(*DAMAGE), zipfile.ZipFile(io.BytesIO(data)) as book:  # damage is for the parser to name
+        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, book.namelist()):
+            with book.open(member) as sheet:
+                text = sheet.read(HEAD_BYTES)
+                stated = _DIMENSION.search(text)
+                if stated and _area(stated[1], int(stated[2])) <= limits.MAX_SHEET_CELLS:
+                    continue
+                # The stated size counts cells that have only a format, and those cost nothing.
+                column, row = b"A", 0
+                while text:
+                    cells = _FILLED_CELL.findall(text)
+                    column = max({column, *(cell[0] for cell in cells)}, key=lambda it: (len(it), it))
+                    row = max(row, int(cells[-1][1])) if cells else row
+                    text = (more := sheet.read(BLOCK_BYTES)) and text[-HEAD_BYTES:] + more
+            if _area(column, row) > limits.MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{name}: a sheet has cells as far as column {column.decode()} and row {row:,}, and the "
+                    f"limit is {limits.MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _area(column: bytes, row: int) -> int:
+    return row * sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(column)))
 
 
 def _cells(book: fastexcel.ExcelReader, name: str, skip: int) -> pl.DataFrame:

@@ -54,7 +54,8 @@ def survey(source: Any, options: ReadOptions) -> Survey:
     files = heads[-1].part + 1
     if not times:
         filled = len({head.part for head in heads if head.frame.height})
-        return Survey(account, files, nodes.len(), f"{filled:,}, as each file without times is one snapshot")
+        why = "each file without times is one snapshot" if filled else "no row is used"
+        return Survey(account, files, nodes.len(), f"{filled:,}, as {why}")
     counts = sum_counts(times)
     ends = [end for frame in intervals if (end := frame["end"].max()) is not None]
     span = counts["window"][0], max([counts["window"][-1], *ends])
@@ -63,7 +64,8 @@ def survey(source: Any, options: ReadOptions) -> Survey:
         cut = sum_counts(cuts)
         check_counts(cut, windows)
         rule = f"with --every {options.every}" if options.every else "one for each distinct time"
-        steps = f"{cut.height:,}, {rule}; the median has {cut['rows'].quantile(0.5, 'lower'):,.0f} rows"
+        median = int(cut["rows"].quantile(0.5, "lower") or 0)
+        steps = f"{cut.height:,}, {rule}; the median has {median:,} row{'s' * (median != 1)}"
     except InputError as error:
         steps = f"refused: {error}"
     return Survey(account, files, nodes.len(), steps, span, suggest_every(counts, options.timezone))

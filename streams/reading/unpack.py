@@ -38,7 +38,7 @@ _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Content:
     def _take(self, size: int) -> bytes:
         try:
             data = self.file.read(size)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise InputError(
                 f"{self.name}: the file is damaged or cut short ({error}). Copy it again."
             ) from None

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from streams.reading import Rows, natural_key, read_batches
+from streams.reading.files import in_natural_order
 from streams.reading.table import Undecided
 from streams.sources.body import NOTHING, Body, UnfinishedError
 from streams.sources.ledger import Content, Known, Ledger, opening
-from streams.sources.listing import Entry, in_order, list_files
+from streams.sources.listing import Entry, list_files
 from streams.store.notices import PROBLEMS, Kind, Notice
 from tracker.errors import InputError
 
@@ -39,9 +40,8 @@ class FileSource:
         self._ledger = Ledger(intake.store)
         entries = list_files(intake.stream, intake.strict)
         self._listed = {entry.name for entry in entries}
-        self._changed = in_order(
-            [entry for entry in entries if self._ledger.stamp(entry.name) != entry.stamp]
-        )
+        changed = [entry for entry in entries if self._ledger.stamp(entry.name) != entry.stamp]
+        self._changed = changed if intake.strict else in_natural_order(changed, lambda entry: entry.name)
         self._unfinished: list[str] = []  # files of which nothing is counted yet
         self._found_names = False
 
@@ -229,7 +229,7 @@ class FileSource:
             if whole and not entry.is_unchanged():
                 raise UnfinishedError
 
-        self._intake.take(entry.name, watched())
+        self._intake.take(entry.name, watched(), whole_file=whole)
         return times
 
 

@@ -13,12 +13,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
+from operator import attrgetter
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from streams import secrets
-from streams.reading import Blob, expand, is_data_file, natural_key
+from streams.reading import Blob, is_data_file
+from streams.reading.files import as_given, files_at
 from streams.settings import Stream, is_url, seconds
 from streams.sources import SourceDownError
 from streams.store.format import RECORD
@@ -48,16 +50,15 @@ class Entry:
 
 
 def list_files(stream: Stream, strict: bool) -> list[Entry]:
-    """Each file once. With `strict`, a source that names no file is an error."""
-    found: dict[str, Entry] = {}
-    for source in stream.sources:
-        entries = _remote(stream, source, strict) if is_url(source) else _local(stream, source, strict)
-        found.update((entry.name, entry) for entry in entries)
-    return list(found.values())
+    """Each file once. With `strict` they are in order, and a source that names no file is an error.
 
-
-def in_order(entries: list[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: natural_key(entry.name)) if len(entries) > 1 else entries
+    Without, they are left for the caller to sort, as an idle run has thousands and needs none.
+    """
+    sources = [
+        list((_remote if is_url(source) else _local)(stream, source, strict)) for source in stream.sources
+    ]
+    entries = as_given(sources, attrgetter("name")) if strict else chain.from_iterable(sources)
+    return list({entry.name: entry for entry in entries}.values())
 
 
 def _settle(stream: Stream, default: float, strict: bool) -> float:
@@ -82,7 +83,7 @@ def _local(stream: Stream, source: str, strict: bool) -> Iterator[Entry]:
     if not pattern.exists() and glob.has_magic(str(written)):
         pattern = Path(glob.escape(str(stream.folder)), written)
     try:
-        paths = expand(pattern)
+        paths = files_at(pattern)
     except InputError:
         if strict:
             raise
@@ -90,6 +91,7 @@ def _local(stream: Stream, source: str, strict: bool) -> Iterator[Entry]:
     settle = _settle(stream, SETTLE_SECONDS, strict)
     store = f"{os.path.abspath(stream.store)}{os.sep}"  # noqa: PTH100
     features = stream.features and os.path.abspath(stream.features)  # noqa: PTH100
+    home = store if strict else f"{os.path.abspath(base)}{os.sep}"  # noqa: PTH100
     for path in paths:
         name = os.path.abspath(path)  # noqa: PTH100
         if name.startswith(store) or name == features or path.name.startswith(RECORD):
@@ -99,7 +101,7 @@ def _local(stream: Stream, source: str, strict: bool) -> Iterator[Entry]:
         except FileNotFoundError:
             continue
         if stat.S_ISREG(state.st_mode):
-            alias = os.path.relpath(name, store if strict else base)
+            alias = name.removeprefix(home) if name.startswith(home) else os.path.relpath(name, home)
             stamp = _stamp(state)
             yield Entry(
                 stream.redact(name),

@@ -2,12 +2,13 @@
 
 `cursor > last` would lose the rows that share the last value, and those whose transaction commits
 after a later one. So each poll reads the newest `overlap` rows again, and leaves out those that it
-recognises by checksum.
+recognises by checksum. Rows that turn up further back are found by counting, and reported.
 """
 
 from __future__ import annotations
 
 import re
+import time
 import zlib
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
@@ -33,6 +34,11 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 100_000
 CONNECT_SECONDS = 10
+# Counting the rows behind the floor takes longer as the table grows. Once a count takes this long,
+SLOW_COUNT_SECONDS = 0.2
+# counts are spaced out to take this share of the time.
+COUNT_SHARE = 0.01
+BEHIND = "rows behind the cursor"
 _PARSERS: dict[str, Any] = {
     "int": int,
     "float": float,
@@ -54,10 +60,18 @@ class Cursor:
         self._size = 0
         self._overlap = overlap
         self._advanced = False
+        self.behind: int = saved.get("behind", 0)  # how many rows are known to lie below the floor
+        self.count_at: float = saved.get("count_at", 0.0)
 
     @property
     def floor(self) -> Any:
+        if self._advanced:
+            return self._visited[0][0]
         return self._floor and _PARSERS[self._floor[0]](self._floor[1])
+
+    @property
+    def found_rows(self) -> bool:
+        return bool(self._visited)
 
     def visit(self, value: Any, rows: Sequence[Any]) -> tuple[Sequence[Any], int]:
         """Of all the rows at one value, those not counted yet, and how many counted rows are missing."""
@@ -75,19 +89,17 @@ class Cursor:
         self._visited.append((value, rows, sums))
         self._size += len(rows)
         while self._size - len(self._visited[0][1]) >= self._overlap:
-            self._size -= len(self._visited.popleft()[1])
+            passed = len(self._visited.popleft()[1])
+            self._size, self.behind = self._size - passed, self.behind + passed
             self._advanced = True
         return unmatched, missing
 
     def saved(self, finished: bool) -> dict[str, Any]:
-        floor = self._floor
-        if self._advanced:
-            value = self._visited[0][0]
-            floor = [type(value).__name__, str(value)]
+        floor = [type(self.floor).__name__, str(self.floor)] if self._advanced else self._floor
         seen = {} if finished and self._advanced else dict(self._unvisited)
         for value, rows, sums in self._visited:
             seen[_label(value)] = sums or list(map(_checksum, rows))
-        return {"floor": floor, "seen": seen}
+        return {"floor": floor, "seen": seen, "behind": self.behind, "count_at": self.count_at}
 
 
 def _label(value: Any) -> str:
@@ -109,9 +121,8 @@ def poll_query(intake: Intake) -> Generator[None]:
     table = sa.text(f"({query}\n) rows_of_query")
     newer = key.is_not(None) if cursor.floor is None else key >= cursor.floor
     with _connection(stream) as connection:
-        _report_nulls(
-            intake, connection.scalar(sa.select(sa.func.count()).select_from(table).where(key.is_(None)))
-        )
+        count = sa.select(sa.func.count()).select_from(table)
+        _report_nulls(intake, connection.scalar(count.where(key.is_(None))))
         select: Any = sa.select(sa.literal_column("*")).select_from(table).where(newer).order_by(key)
         result = connection.execution_options(yield_per=BATCH_ROWS).execute(select)
         names = list(result.keys())
@@ -135,6 +146,11 @@ def poll_query(intake: Intake) -> Generator[None]:
                 store.set("cursor", cursor.saved(finished=False))
                 batch = []
                 yield
+        # An empty table may be being loaded again, so its count says nothing.
+        if cursor.found_rows and cursor.floor is not None and (began := time.time()) >= cursor.count_at:
+            _report_missed(intake, cursor, connection.scalar(count.where(key < cursor.floor)) or 0)
+            took = time.time() - began
+            cursor.count_at = began + took / COUNT_SHARE if took >= SLOW_COUNT_SECONDS else 0.0
     if batch:
         _take(intake, names, batch)
     if (now := cursor.saved(finished=True)) != store.get("cursor"):
@@ -169,6 +185,18 @@ def _report_nulls(intake: Intake, count: int | None) -> None:
         )
     else:
         intake.notices.clear(name)
+
+
+def _report_missed(intake: Intake, cursor: Cursor, behind: int) -> None:
+    """Fewer rows behind the floor are old ones that were deleted. More have committed too late."""
+    missed, cursor.behind = behind - cursor.behind, behind
+    if missed > 0:
+        missed += earlier.rows if (earlier := intake.notices.get(BEHIND)) else 0
+        reason = (
+            f"{missed:,} appeared more than `overlap` rows back, and are not counted. "
+            "`driftgraph rebuild` counts them. Raise `overlap`, or choose a `cursor` that only grows"
+        )
+        intake.refuse(BEHIND, Kind.SET_ASIDE, reason, missed)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ class Kind(StrEnum):
     SET_ASIDE = "set aside"  # unreadable, and taken once mended
     REWRITTEN = "rewritten"  # differs from what was counted
     DUPLICATE = "duplicate"  # was counted under another name
+    OVERLAP = "overlap"  # repeats rows of another input, which with no event id count again
     WAITING = "waiting"  # is still being written
 
 

@@ -155,6 +155,7 @@ class Writer(Reader):
                 self._remove(table, part)
             if (rows := _gathered(table, closed)).height:
                 self._append(table, rows)
+        for table in tables.TABLES:  # last, as the newest step's tables may still be being built
             # Always in the record, where a reader's snapshot takes them: a result file is never deleted.
             if (rows := _gathered(table, provisional)).height:
                 self._insert(table, rows, to_parquet(rows), format.PROVISIONAL)
@@ -203,11 +204,14 @@ class Writer(Reader):
 
 
 def _gathered(table: str, steps: Sequence[StepTables]) -> pl.DataFrame:
-    """The steps' rows of one table, with ids as text."""
     if not steps:
         return pl.DataFrame()
+    return as_stored(table, pl.concat([step[table] for step in steps], how="vertical_relaxed"))
+
+
+def as_stored(table: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """A table's rows with ids as text."""
     columns: dict[Any, Any] = tables.schema(table)
-    rows = pl.concat([step[table] for step in steps], how="vertical_relaxed")
     return rows.cast(columns)
 
 

@@ -361,3 +361,20 @@ def test_windows_that_do_not_fit_in_memory_wait_on_disk(monkeypatch, cut, small_
     for name, value in {"RUN_ROWS": 50, "GROUP_ROWS": 100, "HELD_BYTES": 15_000}.items():
         monkeypatch.setattr(f"streams.reading.runs.{name}", value)
     assert cut(content) == expected
+
+
+def test_a_column_that_pandas_saved_as_floats_names_the_same_nodes(write):
+    rows = read_rows(write("source,target\n1,2.0\n2,3.0\n"))
+    assert rows.frame.select("source", "target").rows() == [("1", "2"), ("2", "3")]
+    assert "without their .0" in rows.notes[0]
+    versions = read_rows(write("source,target\n1,2.0\n2,2.1\n"))
+    assert versions.frame["target"].to_list() == ["2.0", "2.1"]
+
+
+@pytest.mark.parametrize(
+    ("node", "said"), [("NULL", "--exclude"), ("\\N", "--exclude"), ("4.47912E+11", "rounded")]
+)
+def test_an_id_that_looks_lost_stays_a_node_and_is_pointed_out(write, node, said):
+    rows = read_rows(write(f"source,target\nann,{node}\nNA,1e3\n"))
+    assert rows.frame["target"].to_list() == [node, "1e3"]
+    assert [said in note for note in rows.notes] == [True]

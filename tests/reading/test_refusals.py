@@ -6,6 +6,7 @@ import zipfile
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 import streams
 from streams.reading import Blob, ReadOptions, read_rows
@@ -231,3 +232,25 @@ def test_the_limit_on_windows(refusal):
     assert "near-empty step. Cut the rows into windows: try --every 1d" in refusal(frame)
     ages = pl.DataFrame({"source": 1, "target": 2, "start": "1900-01-01", "end": "2100-01-01"})
     assert "limit is 100,000" in refusal(ages, every="1s")
+
+
+def test_the_clock_in_a_whitespace_list_is_not_taken_for_an_id(write, refusal, cut):
+    path = write("2024-01-31 09:30:00 a b\n2024-01-31 10:30:00 b c\n")
+    assert "--columns time,time,source,target" in refusal(path, columns="time,source,target")
+    assert cut(path, columns="time,time,source,target", every="1h") == [
+        ("2024-01-31T09:00:00+00:00", [("a", "b", 1.0)]),
+        ("2024-01-31T10:00:00+00:00", [("b", "c", 1.0)]),
+    ]
+
+
+@pytest.mark.parametrize("stray", ["x", None])
+def test_a_far_cell_of_a_workbook_is_refused_unless_it_has_only_a_format(tmp_path, refusal, cut, stray):
+    with xlsxwriter.Workbook(path := tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["source", "a"])
+        sheet.write_column("B1", ["target", "b"])
+        sheet.write("XFD1048576", stray, book.add_format({"bold": True}))
+    if stray:
+        assert "column XFD and row 1,048,576" in refusal(path)
+    else:
+        assert cut(path) == [(None, [("a", "b", 1.0)])]

@@ -160,9 +160,9 @@ def test_each_step_gets_the_features_known_by_its_end(tmp_path):
     )
     features = Features(files_stream("a.csv", "store", every="1h", refine="mincut", features="f.csv"))
     assert [features.at(START + step * HOUR, step).rows() for step in range(3)] == [
-        [("007", 30.0, "red")],
-        [("007", 31.0, "blue")],
-        [("007", 31.0, "blue"), ("7", None, "red")],
+        [("007", "30", "red")],
+        [("007", "31", "blue")],
+        [("007", "31", "blue"), ("7", None, "red")],
     ]
 
 
@@ -314,3 +314,39 @@ def test_rebuild_inherits_posts_even_those_that_come_after_it(tmp_path, command)
     (tmp_path / "c.toml").write_text(CONFIG.format("new", "http"))
     run_stream(load_config("c.toml").streams[0])
     assert_same("new")
+
+
+def test_a_rebuild_with_no_closed_step_says_so_and_reuses_no_id(tmp_path, command):
+    drop(tmp_path / "a.csv", contacts())
+    command("track", "a.csv", *HOURLY, "--no-report")
+    assert "no community keeps its id" in command("rebuild", "store", "--every", "1d", "--out", "daily")[1]
+    old, new = (streams.open_store(name).communities["community"] for name in ("store", "daily"))
+    assert new.min() > old.max()
+
+
+def test_track_points_out_windows_too_short_to_show_groups(tmp_path, command):
+    drop(tmp_path / "a.csv", hours(0)[::3])
+    assert "a longer --every" in command("track", "a.csv", "--every", "1m", "-o", "store", "--no-report")[1]
+
+
+@pytest.mark.parametrize(
+    ("given", "order"), [("jan feb mar", "jan feb mar"), ("before s1 s10 s2 after", "before s1 s2 s10 after")]
+)
+def test_snapshots_named_by_hand_keep_their_order_but_for_a_shell_s(tmp_path, command, given, order):
+    files, in_order = ([f"{name}.csv" for name in names.split()] for names in (given, order))
+    for hour, name in enumerate(in_order):
+        drop(tmp_path / name, hours(hour).drop("time"))
+    assert ", ".join(in_order) in command("track", *files, "--out", "store", "--no-report")[1]
+    snapshots = [hours(hour).drop("time") for hour in range(len(files))]
+    assert_same("store", tracker.track(snapshots))
+    assert_same("store", tracker.track(streams.read(files)))
+
+
+def test_a_notice_names_its_file_once_and_a_source_that_matches_nothing_is_queried(tmp_path, command):
+    (tmp_path / "c.toml").write_text(CONFIG.format("calls", "*.csv"))
+    assert "check `source`" in command("ingest", "c.toml")[1]
+    drop(tmp_path / "bad.csv", b"time,source,target\nsoon,a,b\n")
+    assert [command(*line)[1].count("bad.csv") for line in (("ingest", "c.toml"), ("status", "calls"))] == [
+        1,
+        1,
+    ]

@@ -336,3 +336,22 @@ def test_a_missing_folder_is_a_source_that_is_down(tmp_path, source):
     drop(folder / "inbox" / "a.csv", contacts())
     assert run_stream(stream).rows == contacts().height
     assert read_status(stream.store).error is None
+
+
+@pytest.mark.parametrize("between", [True, False])
+def test_an_overlap_with_no_event_id_is_named_and_a_shared_window_is_not(stream, inbox, between):
+    shuffled = hours(0, 2).sample(fraction=1, shuffle=True, seed=0)
+    drop(inbox / "1.csv", shuffled[::2])
+    drop(inbox / "2.csv", shuffled[1::2])
+    if between:
+        run_stream(stream)
+    drop(inbox / "3.csv", hours(2, 4))
+    run_stream(stream)
+    assert notices(stream) == {"3.csv (rows)": "overlap"}
+
+
+def test_tables_built_beside_the_next_step_are_the_same(stream, inbox, monkeypatch):
+    monkeypatch.setattr("streams.ingestion.stepper.BACKGROUND_NODES", 1)
+    drop(inbox / "all.csv", contacts())
+    run_stream(stream)
+    assert_same(stream.store)

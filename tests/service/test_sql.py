@@ -182,3 +182,17 @@ def test_a_password_reaches_no_message_and_no_store(db, monkeypatch, command, so
     assert "authentication failed" in printed
     assert "hunter2" not in printed + str(failure.value)
     assert not any(b"hunter2" in path.read_bytes() for path in stream.store.iterdir())
+
+
+def test_a_row_that_commits_behind_the_overlap_is_reported_and_old_rows_may_be_deleted(db):
+    stream = db.stream(overlap=10)
+    db.insert(db.rows[:100] + db.rows[102:500])
+    assert run_stream(stream).notices == []
+    db.execute(db.table.delete().where(db.table.c.seq < 50))
+    db.insert(db.rows[500:600])
+    assert run_stream(stream).notices == []
+    for missed in (1, 2):
+        db.insert([db.rows[99 + missed], db.rows[599 + missed]])
+        assert [run_stream(stream).rows for _ in range(2)] == [1, 0]
+        status = read_status(stream.store)
+        assert status.needs_attention and sum(status.rows_set_aside.values()) == missed
