@@ -24,8 +24,8 @@ from tracker.partition.likelihood import LABEL_COST, Units, compact
 from tracker.partition.structure import Structure, revise
 from tracker.partition.tuning import WANTED_SIGNAL
 
-# The further division looks at up to this many steps at once: enough to see small groups, few to blur them.
-MAX_EPOCH = 12
+# The further division looks at this many steps at once: enough to see small groups, few to blur them.
+MIN_EPOCH, MAX_EPOCH = 3, 12
 # A graph changes slowly if over this share of its edges were there a step before.
 LASTING = 0.5
 # A step's vote on a merge is its gain in nats over this, and at most one: no single step decides.
@@ -61,7 +61,9 @@ def divided_further(
     That covers more groups than the embedding has columns, and stars and chains, which no spectrum shows.
     """
     labels = labels.copy()
-    length = min(memory_steps(persistence), round(MAX_EPOCH / trust))
+    length = round(MAX_EPOCH / trust)
+    if labels.min() >= 0:  # else the persistence may be a mere guess
+        length = min(length, max(memory_steps(persistence), MIN_EPOCH))
     lasting = layers.repeats.gaps == 1
     if (
         lasting.sum() > LASTING * (len(lasting) - layers.graph.offsets[layers.bounds[1]])

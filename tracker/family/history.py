@@ -115,11 +115,14 @@ class _Search:
     def tuned(self) -> tuple[float, Directions]:
         """The persistence that the embedding made with it bears out, and that embedding."""
         operator, found = self.embed(GUESSES[0])
+        blind = found
         for guess in GUESSES[1:] if found.strength < BARELY else ():
             tried = self.embed(guess, found if self._needs_eigenvectors(found) else None)
             operator, found = max((operator, found), tried, key=lambda pair: pair[1].strength)
+        if found.strength < 1 or not found.counts.any():
+            return GUESSES[0], blind  # the strongest noise says nothing
         low, high = 0.0, 1.0
-        for _ in range(MAX_SEARCHES if found.strength >= BARELY and found.counts.any() else 0):
+        for _ in range(MAX_SEARCHES if found.strength >= BARELY else 0):
             used = operator.persistence
             estimate = estimate_persistence(
                 operator, steady_points(self.layers, found, LANES), found.strength
