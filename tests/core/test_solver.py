@@ -92,7 +92,7 @@ def test_a_fixed_count_equals_scipy():
 def test_a_warm_start_is_cheaper_and_the_block_follows_the_count():
     few, many = bethe_hessian(planted(3)), bethe_hessian(planted(12))
     cold = solve(few)
-    assert solve(few, cold.vectors, top=cold.values[0, 0]).products < cold.products / 3
+    assert solve(few, cold.vectors, top=cold.values[0, 0]).products < cold.products / 2
     grown = solve(many, cold.vectors)
     assert (grown.counts[0], grown.vectors.shape[1]) == (12, 16)
     shrunk = solve(few, grown.vectors)

@@ -13,21 +13,24 @@ NO_NODES = pl.Series("node", [], dtype=pl.Int64)
 
 
 def extend(index: pl.Series, ids: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The index with any new ids appended, and the row of each of `ids`.
+    """The index with any new ids appended, and the row of each of `ids`."""
+    index, (rows,) = extend_all(index, [ids])
+    return index, rows
 
-    Once a stream has had text ids, all its ids are text, and 7 is the node "7".
-    """
-    if not len(ids):
-        return index, np.empty(0, np.uint32)
-    index, ids = common_ids(index, ids)
+
+def extend_all(index: pl.Series, columns: list[pl.Series]) -> tuple[pl.Series, list[np.ndarray]]:
+    """`extend` for columns of one type. Once a stream has had text ids, all are text, and 7 is "7"."""
+    ids = pl.concat(columns, rechunk=False)
+    if len(ids):
+        index, ids = common_ids(index, ids)
     rows = find(index, ids)
-    if rows.min() < 0:
+    if rows.min(initial=0) < 0:
         unknown = np.flatnonzero(rows < 0)
-        strangers = ids.gather(unknown)
+        strangers = ids.gather(unknown) if len(unknown) < len(ids) else ids
         newcomers = _in_order(strangers.unique()).alias("node")
         rows[unknown] = len(index) + find(newcomers, strangers)
         index = pl.concat([index, newcomers], rechunk=True)
-    return index, rows.view(np.uint32)
+    return index, np.split(rows.view(np.uint32), np.cumsum([len(column) for column in columns[:-1]], dtype=int))
 
 
 def find(index: pl.Series, ids: pl.Series) -> np.ndarray:
@@ -35,12 +38,12 @@ def find(index: pl.Series, ids: pl.Series) -> np.ndarray:
     if not len(index) or not len(ids):
         return np.full(len(ids), -1, np.int32)
     if index.dtype == ids.dtype == pl.Int64:
-        known, asked = index.to_numpy(), ids.to_numpy()
-        top = max(known.max(), asked.max())
-        if min(known.min(), asked.min()) >= 0 and top < TABLE_SLACK * (len(known) + len(asked)):
+        known, asked = index.to_numpy(), [chunk.to_numpy() for chunk in ids.get_chunks()]
+        top = max(part.max(initial=0) for part in (known, *asked))
+        if min(part.min(initial=0) for part in (known, *asked)) >= 0 and top < TABLE_SLACK * (len(known) + len(ids)):
             table = np.full(top + 1, -1, np.int32)
             table[known] = np.arange(len(known), dtype=np.int32)
-            return table.take(asked)
+            return np.concatenate([table.take(part) for part in asked])
     index, ids = common_ids(index, ids)
     rows = index.to_frame("node").with_row_index("row")
     found = ids.to_frame("node").join(rows, on="node", how="left", maintain_order="left")["row"]
@@ -49,7 +52,7 @@ def find(index: pl.Series, ids: pl.Series) -> np.ndarray:
 
 def _in_order(ids: pl.Series) -> pl.Series:
     """By length and then by text, so that neither row order nor the ids' type changes any result."""
-    if ids.dtype.is_integer() and ids.ge(0).all():
-        return ids.sort()
+    if ids.dtype == pl.Int64 and ids.to_numpy().min() >= 0:
+        return pl.Series(np.sort(ids.to_numpy()))
     text = pl.col("id").cast(pl.String)
     return ids.to_frame("id").sort(text.str.len_bytes(), text)["id"]

@@ -10,8 +10,11 @@ import polars as pl
 from tracker.compiled import kernel
 from tracker.graph import index as node_index
 from tracker.graph.csr import Csr, offsets_of
+from tracker.lanes import prefetch
 
 NAMED, LINKED = 1, 2
+# Scattered writes ask for their cache lines this many rows early.
+LOOKAHEAD = 12
 
 
 class Pairs(NamedTuple):
@@ -45,12 +48,12 @@ class Pairs(NamedTuple):
 
 def read_pairs(index: pl.Series, edges: pl.DataFrame) -> tuple[pl.Series, Pairs, np.ndarray, np.ndarray]:
     """The extended index, a checked edge frame's pairs, the nodes that it names and those with an edge."""
-    index, rows = node_index.extend(index, pl.concat([edges["source"], edges["target"]], rechunk=True))
+    index, (source, target) = node_index.extend_all(index, [edges["source"], edges["target"]])
     marks = np.zeros(len(index), np.uint8)
     weights = edges["weight"].to_numpy().copy()
     return (
         index,
-        _tally(rows[: edges.height], rows[edges.height :], weights, marks),
+        _tally(source, target, weights, marks),
         marks > 0,
         marks >= LINKED,
     )
@@ -63,6 +66,7 @@ def read_graph(edges: pl.DataFrame) -> tuple[pl.Series, Csr]:
 
 
 def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, marks: np.ndarray) -> Pairs:
+    """Sum rows into pairs, overwriting `weights`, and mark the nodes NAMED or LINKED."""
     low, high = np.empty_like(source), np.empty_like(source)
     count, ascending, whole = _orient(source, target, weights, marks, low, high)
     pairs = Pairs(low[:count], high[:count], weights[:count])
@@ -120,6 +124,11 @@ def _bucket(
     for key in range(1, len(cursors)):
         cursors[key] += cursors[key - 1]
     for row in range(len(keys)):
+        prefetch(cursors, keys[min(row + 2 * LOOKAHEAD, len(keys) - 1)])
+        later = cursors[keys[min(row + LOOKAHEAD, len(keys) - 1)]]
+        prefetch(new_low, later)
+        prefetch(new_high, later)
+        prefetch(new_weights, later)
         out = cursors[keys[row]]
         cursors[keys[row]] += 1
         new_low[out], new_high[out], new_weights[out] = low[row], high[row], weights[row]
@@ -170,6 +179,10 @@ def _mirror(
 ) -> None:
     """Pairs ascend, so each row gets its lower neighbours and then its higher ones, both in order."""
     for row in range(len(low)):
+        prefetch(cursors, high[min(row + 2 * LOOKAHEAD, len(low) - 1)])
+        later = cursors[high[min(row + LOOKAHEAD, len(low) - 1)]]
+        prefetch(neighbours, later)
+        prefetch(weights, later)
         one, other = low[row], high[row]
         neighbours[cursors[one]], weights[cursors[one]] = other, values[row]
         neighbours[cursors[other]], weights[cursors[other]] = one, values[row]

@@ -19,6 +19,7 @@ MAX_COUPLING = 0.9
 # A node may carry this many times the mean squared weight. One hub would otherwise set the
 # temperature for the whole graph, and hide every group.
 HUB_LIMIT = 6.0
+UNDAMPED = 255
 
 
 def bethe_hessian(graph: Csr, bounds: np.ndarray | None = None) -> SparseOperator:
@@ -35,9 +36,11 @@ def bethe_hessian(graph: Csr, bounds: np.ndarray | None = None) -> SparseOperato
     squares, fourths = moments
     linked = np.maximum(np.add.reduceat(squares > 0, starts, dtype=np.int64), 1)
     limits = HUB_LIMIT * np.add.reduceat(squares, starts, dtype=np.float64) / linked
-    damping = np.minimum(np.repeat(limits.astype(np.float32), sizes) / np.maximum(squares, 1e-30), 1)
+    excess = np.maximum(squares / np.repeat(limits.astype(np.float32) + 1e-30, sizes), 1)
+    # One byte a node keeps the table in cache, since it is read for every neighbour.
+    damping = np.ceil(UNDAMPED / np.sqrt(excess)).astype(np.uint8)
     weights = np.empty_like(graph.weights)
-    in_threads(_damp, graph.offsets, *graph, np.sqrt(damping), weights)
+    in_threads(_damp, graph.offsets, *graph, damping, weights)
     in_threads(_moments, graph.offsets, graph.offsets, weights, moments)
     total = np.add.reduceat(squares, starts, dtype=np.float64)
     branching = np.add.reduceat(squares * squares - fourths, starts, dtype=np.float64)
@@ -82,9 +85,13 @@ def _damp(
     out: np.ndarray,
 ) -> None:
     for node in range(first, last):
+        own = damping[node]
         for entry in range(offsets[node], offsets[node + 1]):
             at = np.uint64(entry)
-            out[at] = weights[at] * min(damping[node], damping[neighbours[at]])
+            level = damping[neighbours[at]]
+            out[at] = weights[at]
+            if level < UNDAMPED or own < UNDAMPED:
+                out[at] *= np.float32(min(own, level) / UNDAMPED)
 
 
 @kernel
