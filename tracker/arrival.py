@@ -31,7 +31,7 @@ class Arrival:
 
 def arrive(state: State, edges: Graph, time: Any, features: Any, late: Any) -> tuple[State, Arrival]:
     """The state with rows for new nodes and with late rows remembered, and the snapshot itself."""
-    time, frame = checked_time(time), edge_frame(edges)
+    time, frame = checked_time(time, state.clock.zone), edge_frame(edges)
     state.clock.fixed_decay(time, state.settings)  # raises if the time does not fit the stream
     if features is not None and not state.settings.refine:
         raise InputError(

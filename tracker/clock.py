@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from numbers import Integral, Real
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -20,11 +21,18 @@ from tracker.window import Time
 MAX_RECENT = 1000
 
 
-def checked_time(time: Any) -> Time:
+def checked_time(time: Any, zone: str = "") -> Time:
     if isinstance(time, np.datetime64):
-        time = time.astype("datetime64[us]").item()
-    if time is None or (isinstance(time, datetime) and time == time):  # pandas' NaT is unequal to itself
-        return time
+        time = time.astype("datetime64[us]").item() or math.nan
+    if time is None:
+        return None
+    if isinstance(time, datetime) and time == time:  # pandas' NaT is unequal to itself
+        # A table's column has one zone: the first step's, if that has a name.
+        return (
+            time.astimezone(ZoneInfo(zone or getattr(time.tzinfo, "key", None) or "UTC"))
+            if time.tzinfo
+            else time
+        )
     if isinstance(time, date) and not isinstance(time, datetime):
         return datetime(time.year, time.month, time.day)
     if isinstance(time, Integral):
@@ -37,13 +45,15 @@ def checked_time(time: Any) -> Time:
 def _reading(time: Time) -> tuple[str, float]:
     """A time's kind and its place on a line. Times with no zone are read as UTC."""
     if isinstance(time, datetime):
-        return "a datetime", (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        kind = "a datetime with a zone" if time.tzinfo else "a datetime"
+        return kind, (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     return ("no time", math.nan) if time is None else ("a number", float(time))
 
 
 @dataclass(frozen=True)
 class Clock:
     kind: str = ""
+    zone: str = ""
     times: np.ndarray = field(default_factory=lambda: np.zeros(0))
     fading: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
@@ -80,9 +90,12 @@ class Clock:
         kind, now = _reading(time)
         fading = np.append(self.fading * decay, 1)[-MAX_RECENT:]
         kept = np.count_nonzero(fading >= FORGOTTEN)
-        return Clock(kind, np.append(self.times, now)[-kept:], fading[-kept:])
+        zone = str(getattr(time, "tzinfo", None) or "")
+        return Clock(kind, zone, np.append(self.times, now)[-kept:], fading[-kept:])
 
     def faded(self, times: pl.Series) -> np.ndarray:
         """The weight that rows of these times would have by now: their step's, or 0 if it is forgotten."""
+        if not (times.dtype.is_temporal() or times.dtype.is_numeric()):
+            raise InputError(f"The times of late rows have type {times.dtype}. Pass datetimes or numbers.")
         places = times.dt.epoch("us").to_numpy() / 1e6 if times.dtype.is_temporal() else times.to_numpy()
         return np.append(0, self.fading)[np.searchsorted(self.times, places, side="right")]

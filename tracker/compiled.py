@@ -36,7 +36,9 @@ class _CompilationNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].__module__.startswith("tracker."):
             self.said = True
-            logging.getLogger("driftgraph").warning("driftgraph: compiling its kernels, which happens once.")
+            logging.getLogger("driftgraph").warning(
+                "driftgraph: compiling kernels; later runs use the cache."
+            )
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -18,6 +18,11 @@ from tracker.partition.update import News, update
 from tracker.spectral.embedding import embed
 from tracker.state import State
 
+# Edges last if this share of them were there before. Conversations in short windows reach 0.8.
+LASTING = 0.95
+# A window with this many times the usual edges is larger than usual.
+LARGER = 1.2
+
 
 @dataclass(frozen=True)
 class Result:
@@ -40,18 +45,28 @@ def advance(state: State, arrival: Arrival) -> Result:
 def _advance(before: State, arrival: Arrival) -> Result:
     pairs, settings = arrival.pairs, before.settings
     persisting, elapsed = pairs.among(before.last_pairs), before.tuning.elapsed(len(pairs.low))
-    state = _listen(before, pairs, persisting, elapsed)
+    state, heed = _listen(before, pairs, persisting, elapsed)
     decay = state.clock.fixed_decay(arrival.time, settings)
     decay = state.tuning.decay**elapsed if decay is None else decay
-    snapshot = _snapshot(state, pairs, persisting, decay)
+    snapshot = _snapshot(state, pairs, persisting, decay, heed)
     state, node_decays = _mourn(state, snapshot, decay, elapsed, state.clock.seconds_to(arrival.time))
 
     memory, evidence = remember(state.memory, snapshot, decay, node_decays), snapshot
     if doubt := 1 - state.tuning.trust:
         evidence = remember(state.memory, snapshot, doubt * decay, np.float32(doubt) * node_decays)
     embedding, figures = embed(memory, state.embedding, settings.seed, settings.communities, settings.device)
-    established = state.lineage.roster.established(state.tuning.trust)
-    news = News(state.steps, elapsed, snapshot, evidence, memory, embedding, established)
+    lasting = state.tuning.trust == 1 and (before.repeated or bool(persisting.mean() > LASTING))
+    news = News(
+        state.steps,
+        elapsed,
+        decay,
+        snapshot,
+        evidence,
+        memory,
+        embedding,
+        state.lineage.established(),
+        lasting,
+    )
     partition, structure, tuning = update(state.partition, news, state.tuning, settings)
     state = replace(
         state,
@@ -62,8 +77,14 @@ def _advance(before: State, arrival: Arrival) -> Result:
         partition=partition,
         tuning=tuning.with_activity(snapshot.degrees(), elapsed),
     )
-    told = _follow(state, structure.density, snapshot, arrival.features)
-    after = _reflect(before, told.state, arrival, elapsed)
+    told = _follow(
+        state,
+        structure.density,
+        snapshot,
+        arrival.features,
+        len(pairs.low) < LARGER * before.tuning.usual_edges,
+    )
+    after = _reflect(before, told, arrival, elapsed)
     return Result(after, told.events, figures | told.figures, decay, state.lineage)
 
 
@@ -73,29 +94,36 @@ def restate(state: State, features: Any = None) -> Result:
     return _follow(state, np.zeros(state.partition.beliefs.count), Csr.empty(len(state.nodes)), features)
 
 
-def _snapshot(state: State, pairs: Pairs, persisting: np.ndarray, decay: float) -> Csr:
+def _snapshot(state: State, pairs: Pairs, persisting: np.ndarray, decay: float, heed: float) -> Csr:
     """An edge that merely lasts is topped up, not counted again. At low trust it is a new meeting."""
     strengths = damped(pairs.weights, state.tuning.saturation)
     strengths[persisting] *= max(1 - state.tuning.trust * decay, FORGOTTEN)
-    return pairs.to_csr(len(state.nodes), strengths)
+    return pairs.to_csr(len(state.nodes), strengths if heed == 1 else strengths * heed)
 
 
-def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) -> State:
-    """Tune on how the last step's communities fare on edges that they have not seen."""
+def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) -> tuple[State, float]:
+    """Tune on how the last step's communities fare on edges that they have not seen, and weigh the window."""
     labels, shares = state.partition.labels, state.partition.beliefs.shares
     if len(shares) < 2:
-        return state
+        return state, 1.0
+    chance = float((shares**2).sum())
     inward = inward_counts(pairs, ~persisting, labels, state.partition.confidence)
-    tuning = state.tuning.with_trust(inward, state.usual_inward, labels)
-    tuning = tuning.with_saturation(pairs, labels, float((shares**2).sum()))
-    return replace(
-        state, tuning=tuning, usual_inward=np.float32(USUAL_CARRY**elapsed) * state.usual_inward + inward
+    tuning = state.tuning.with_trust(inward, state.usual_inward, labels).with_saturation(
+        pairs, labels, chance
     )
+    usual = np.float32(USUAL_CARRY**elapsed) * state.usual_inward + inward
+    return replace(state, tuning=tuning, usual_inward=usual), tuning.heed(len(pairs.low), inward, chance)
 
 
-def _reflect(before: State, state: State, arrival: Arrival, elapsed: float) -> State:
+def _reflect(before: State, told: Result, arrival: Arrival, elapsed: float) -> State:
     """Tune on how the step turned out."""
-    tuning, usual = state.tuning, state.usual_inward
+    state, tuning, usual = told.state, told.state.tuning, told.state.usual_inward
+    if told.events and before.tuning.calm:  # what was usual for these communities no longer is
+        involved = [id_ for event in told.events for id_ in (event.community, *event.others)]
+        usual = (
+            usual
+            * ~np.isin([one.lineage.node_ids() for one in (before, state)], involved).any(axis=0)[:, None]
+        )
     if tuning.unruly:
         old, new = (one.lineage.node_ids()[arrival.active] for one in (before, state))
         tuning = tuning.with_turnover(old, new, before.tuning.persistence, elapsed)
@@ -115,14 +143,15 @@ def _mourn(
     state = replace(state, lineage=replace(lineage, roster=roster))
     if not roster.silence.any():
         return state, EVERYWHERE
-    decays = np.where(roster.dead(state.tuning.trust), 0, np.where(roster.silence > 0, 1, decay))
+    waiting = decay if state.settings.half_life else 1
+    decays = np.where(roster.dead(state.tuning.trust), 0, np.where(roster.silence > 0, waiting, decay))
     node_decays = np.append(decays, decay).astype(np.float32)[lineage.labels]
     if not (lost := node_decays == 0).any():
         return state, node_decays
     return replace(state, partition=state.partition.without(lost)), node_decays
 
 
-def _follow(state: State, density: np.ndarray, snapshot: Csr, features: Any) -> Result:
+def _follow(state: State, density: np.ndarray, snapshot: Csr, features: Any, filling: bool = True) -> Result:
     """Give the communities their ids, refine if asked, and tell what happened."""
     labels, confidence = state.partition.labels, state.partition.confidence
     naming = state.lineage.name(state.nodes, labels)
@@ -132,5 +161,5 @@ def _follow(state: State, density: np.ndarray, snapshot: Csr, features: Any) -> 
 
         state, labels, confidence, figures = refined(state, naming.ids, snapshot, features)
     shares = state.partition.beliefs.shares
-    lineage, events = state.lineage.advance(state.nodes, labels, naming, confidence, density, shares)
+    lineage, events = state.lineage.advance(state.nodes, labels, naming, confidence, density, shares, filling)
     return Result(replace(state, lineage=lineage, confidence=confidence), events, figures)

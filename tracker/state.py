@@ -30,6 +30,7 @@ class State:
     memory: Csr = field(default_factory=Csr.empty)
     last_pairs: Pairs = field(default_factory=Pairs.empty)
     other_past: float = 0.0  # the weight left to snapshots that differ from the last one
+    repeated: bool = False  # whether the last snapshot was the same as the one before
     tuning: Tuning = field(default_factory=Tuning)
     usual_inward: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.float32))
     embedding: Embedding = field(default_factory=Embedding)

@@ -61,7 +61,8 @@ class Tracker:
         """
         began = perf_counter()
         before, arrival = arrive(self._state, edges, time, features, late)
-        result = _respond(before, arrival)
+        repeat = len(arrival.pairs.low) > 0 and all(map(np.array_equal, arrival.pairs, before.last_pairs))
+        result = _respond(before, arrival, repeat)
         state = result.state
         remembered = (state.memory.degrees() > 0) | (state.lineage.labels >= 0)
         outcome = Outcome(
@@ -75,7 +76,7 @@ class Tracker:
             state.embedding,
         )
         figures = _diagnostics(result, arrival, outcome)
-        self._state = replace(state.keeping(remembered), steps=state.steps + 1)
+        self._state = replace(state.keeping(remembered), steps=state.steps + 1, repeated=repeat)
         return Step(state.steps, arrival.time, figures | {"seconds": perf_counter() - began}, outcome)
 
     def copy(self) -> Tracker:
@@ -114,10 +115,9 @@ def track(snapshots: Iterable[Any], **overrides: Any) -> Timeline:
     )
 
 
-def _respond(state: State, arrival: Arrival) -> Result:
+def _respond(state: State, arrival: Arrival, repeat: bool) -> Result:
     """An empty snapshot is no evidence, and the same snapshot again is no news."""
     pairs, last = arrival.pairs, state.last_pairs
-    repeat = all(map(np.array_equal, pairs, last))
     if len(pairs.low) and not repeat:
         result = advance(state, arrival)
         past = result.decay if len(last.low) else 0.0

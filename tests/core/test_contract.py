@@ -4,8 +4,9 @@ import io
 import json
 import subprocess
 import sys
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import networkx as nx
 import numpy as np
@@ -186,7 +187,17 @@ def test_bad_edges_are_refused(edges, message):
 
 
 @pytest.mark.parametrize(
-    "times", [(2, 2), (2, 1), (2, None), (None, 2), (2, date(2025, 1, 1)), (1, "soon"), (1, np.nan)]
+    "times",
+    [
+        (2, 2),
+        (2, 1),
+        (2, None),
+        (None, 2),
+        (2, date(2025, 1, 1)),
+        (1, "soon"),
+        (1, np.nan),
+        (None, np.datetime64("NaT")),
+    ],
 )
 def test_bad_times_are_refused(times):
     live = Tracker()
@@ -215,3 +226,16 @@ def test_the_main_job_does_not_import_torch():
     program = "import sys, tracker, networkx as nx; tracker.track([nx.wheel_graph(9)]); "
     program += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_times_in_several_zones_come_back_in_the_first():
+    paris = ZoneInfo("Europe/Paris")
+    times = [datetime(2025, 1, 1, tzinfo=paris), datetime(2025, 1, 2, tzinfo=timezone(timedelta(hours=-5)))]
+    column = tracker.track((time, PAIR) for time in times).steps["time"]
+    assert (column.dtype.time_zone, column.to_list()) == ("Europe/Paris", times)
+
+
+def test_a_given_half_life_fades_silent_communities_too(blocks):
+    live = Tracker(half_life="1d")
+    live.update(blocks([range(30), range(30, 60)]), date(2025, 1, 1))
+    assert live.update(PAIR + 100, date(2025, 6, 1)).diagnostics["remembered_edges"] == 1

@@ -163,3 +163,50 @@ def test_planted_events_are_found_and_no_others(seed):
     planted = synthetic.lifecycle(seed=seed)
     found = scores.event_scores(planted.events, tracker.track(planted.snapshots).events)
     assert np.array(found).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("history", [1, 5])
+@pytest.mark.parametrize("half", [5, 20])
+def test_a_clique_that_falls_in_two_splits_at_once(history, half):
+    whole, halves = nx.complete_graph(2 * half), nx.disjoint_union_all([nx.complete_graph(half)] * 2)
+    timeline = tracker.track([whole] * history + [halves])
+    assert story(timeline) == [("split", 0, [1], 2 * half, half)]
+
+
+def test_members_that_change_cliques_merge_nothing(blocks):
+    before, after = (blocks([range(cut), range(cut, 20)], 1, 0) for cut in (10, 6))
+    timeline = tracker.track([before] * 3 + [after] * 3)
+    assert sorted(row[0] for row in story(timeline)) == ["grow", "shrink"]
+
+
+def test_a_star_is_born_and_dies():
+    stars = [nx.disjoint_union_all([nx.star_graph(15)] * count) for count in (3, 4, 3)]
+    assert [row[0] for row in story(tracker.track(one for one in stars for _ in range(4)))] == [
+        "birth",
+        "death",
+    ]
+
+
+def test_a_night_shift_kills_no_day_group(blocks):
+    hours = ([[A, B, C, D]] * 9 + [[D]] * 15) * 2 + [[A, B, C, D]]
+    start = datetime(2025, 1, 6)
+    timeline = tracker.track(
+        (start + timedelta(hours=hour), blocks(groups)) for hour, groups in enumerate(hours)
+    )
+    assert story(timeline) == []
+
+
+def test_one_crowded_window_ends_nothing(blocks):
+    usual = [blocks([A, B, C, D]) for _ in range(9)]
+    assert story(tracker.track([*usual[:5], blocks([range(160)], 0.6), *usual[5:]])) == []
+
+
+def test_merges_do_not_delay_the_next_event(blocks):
+    phases = [[A, B, C, D], [range(80), range(80, 160)], [A, B, C, D]]
+    timeline = tracker.track(blocks(groups) for groups in phases for _ in range(6))
+    assert timeline.events.filter(kind="split")["step"].to_list() == [12, 12]
+
+
+def test_groups_that_all_grow_early(blocks):
+    small = [group[:24] for group in (A, B, C)]
+    assert [row[0] for row in story(tracker.track([blocks(small), blocks([A, B, C])]))] == ["grow"] * 3

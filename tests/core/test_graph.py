@@ -12,7 +12,7 @@ from tracker.graph.csr import Csr
 from tracker.graph.edges import edge_frame
 from tracker.graph.memory import FORGOTTEN, HABIT, remember
 from tracker.graph.snapshot import read_graph
-from tracker.graph.triangles import closure
+from tracker.graph.triangles import knit
 from tracker.graph.weights import damped
 from tracker.partition.likelihood import Units
 
@@ -87,8 +87,9 @@ def test_a_symmetric_matrix_counts_each_edge_once_and_a_directed_one_adds_both_w
         assert read_graph(edge_frame(sp.csr_array(matrix)))[1].weights.tolist() == [weight, weight]
 
 
-def test_closure_of_a_triangle_with_a_tail():
-    assert closure(graph([(0, 1, 1.0), (1, 2, 1.0), (0, 2, 1.0), (2, 3, 1.0)])) == 0.75
+def test_triangles_and_spokes_are_knit():
+    assert knit(graph([(0, 1, 1.0), (1, 2, 1.0), (0, 2, 1.0), (2, 3, 1.0)])) == 0.75
+    assert knit(graph([(0, leaf, 1.0) for leaf in range(1, 10)] + [(10, 11, 1.0)])) == 0.9
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-3, 1e3, 1e200])

@@ -37,7 +37,7 @@ def test_separate_pieces_are_the_communities_and_stay_so(pieces, groups_of):
         assert step.events.is_empty()
 
 
-@pytest.mark.parametrize(("count", "size"), [(3, 5), (40, 5), (300, 6), (6, 30)])
+@pytest.mark.parametrize(("count", "size"), [(2, 5), (4, 4), (3, 5), (40, 5), (300, 6), (6, 30)])
 def test_a_ring_of_cliques_is_its_cliques(count, size, groups_of):
     expected = {frozenset(range(start, start + size)) for start in range(0, count * size, size)}
     assert groups_of(Tracker().update(nx.ring_of_cliques(count, size))) == expected
@@ -104,3 +104,21 @@ def test_a_given_number_of_communities_holds(count):
     timeline = tracker.track(planted.snapshots, communities=count)
     assert timeline.steps["communities"].to_list() == [count] * 4
     assert count != 4 or scores.step_ami(planted.labels, timeline.memberships) > 0.93
+
+
+@pytest.mark.parametrize(("sizes", "inside"), [((100, 10, 10), 0.6), ((40, 5), 1), ((300, 30), 0.3)])
+def test_small_groups_beside_a_giant(sizes, inside, blocks, groups_of):
+    groups = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    assert groups_of(Tracker().update(blocks(groups, inside, 0.01))) == set(map(frozenset, groups))
+
+
+def test_stars_whose_hubs_know_each_other(groups_of):
+    network = nx.disjoint_union_all([nx.star_graph(30)] * 10)
+    expected = components(network)
+    nx.add_cycle(network, range(0, 310, 31))
+    assert groups_of(Tracker().update(network)) == expected
+
+
+def test_very_sparse_noise_ends_with_no_community():
+    timeline = tracker.track(nx.gnm_random_graph(2000, 800, seed) for seed in range(8))
+    assert timeline.steps["communities"][-1] == 0

@@ -129,3 +129,12 @@ def test_the_embedding_stays_comparable_between_steps():
     before, after = (step.embedding.sort("node").select("^x.*$").to_numpy() for step in steps[-2:])
     assert before.shape[1] == 5
     assert all(np.corrcoef(one, other)[0, 1] > 0.8 for one, other in zip(before.T, after.T, strict=True))
+
+
+@pytest.mark.parametrize("overrides", [{}, {"communities": 4}])
+def test_the_warm_start_sees_groups_that_touch_no_old_node(blocks, overrides):
+    groups, live = [range(start, start + 30) for start in range(0, 120, 30)], Tracker(**overrides)
+    live.update(blocks(groups[:2], across=0))
+    coordinates = live.update(blocks(groups, across=0)).embedding.select("^x.*$").to_numpy()
+    assert coordinates.shape == (120, 4)
+    assert np.linalg.norm(coordinates, axis=1).min() > 0.1

@@ -21,7 +21,8 @@ from tracker.lineage.alignment import forebears, main_flows, overlaps
 from tracker.lineage.events import MIN_MEMBERS
 from tracker.lineage.roster import SILENT
 from tracker.partition.likelihood import LABEL_COST, Units, compact
-from tracker.partition.structure import Structure, revise
+from tracker.partition.revision import revise
+from tracker.partition.structure import Structure
 from tracker.partition.tuning import WANTED_SIGNAL
 
 # The further division looks at this many steps at once: enough to see small groups, few to blur them.

@@ -17,7 +17,8 @@ from tracker.lanes import LANES
 from tracker.partition.kmeans import kmeans
 from tracker.partition.likelihood import compact
 from tracker.partition.membership import beliefs_of
-from tracker.partition.structure import Structure, revise
+from tracker.partition.revision import revise
+from tracker.partition.structure import Structure
 
 # Past this many columns, further components share those of earlier ones. No edge joins them, so nothing
 # is confused, and the embedding stays far from n x n.

@@ -47,7 +47,7 @@ class Recording:
         for window in map(as_window, snapshots):
             if window.features is not None:
                 raise InputError('smooth reads no node features. Use track(..., refine="mincut") for those.')
-            time = checked_time(window.time)
+            time = checked_time(window.time, clock.zone)
             clock.gap(time)  # raises if the time does not fit the stream
             clock = clock.ticked(time, 0)
             nodes, pairs, named, active = read_pairs(nodes, edge_frame(window.edges))

@@ -105,8 +105,8 @@ def _from_networkx(graph: Any) -> pl.DataFrame:
 
 
 def _node_ids(nodes: Sequence[Any]) -> pl.Series:
-    """Integers stay integers; any other node, such as a tuple, goes by its text."""
-    if all(isinstance(node, Integral) for node in nodes):
+    """Integers that a table can hold stay integers; any other node, such as a tuple, goes by its text."""
+    if all(isinstance(node, Integral) and abs(int(node)) < 2**127 for node in nodes):
         return pl.Series([int(node) for node in nodes], dtype=pl.Int128)
     ids = pl.Series([str(node) for node in nodes])
     if ids.n_unique() < len(ids):

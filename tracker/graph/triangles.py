@@ -9,10 +9,12 @@ from tracker.graph.csr import Csr
 from tracker.graph.weights import sample_step
 
 SAMPLE_EDGES = 1000
+# A spoke's hub has this many times the neighbours of its other end.
+SPOKE = 8
 
 
-def closure(graph: Csr) -> float:
-    """The share of edges whose ends have a neighbour in common, from a sample."""
+def knit(graph: Csr) -> float:
+    """The share of edges that close a triangle or are the spoke of a hub, from a sample."""
     entries = np.arange(
         0, len(graph.neighbours), sample_step(len(graph.neighbours), SAMPLE_EDGES), dtype=np.uint32
     )
@@ -28,8 +30,10 @@ def _closed(offsets: np.ndarray, neighbours: np.ndarray, sources: np.ndarray, en
         if item == 0 or source != sources[item - 1]:
             for entry in range(offsets[source], offsets[source + 1]):
                 marks[neighbours[entry]] = source + 1
+        degrees = offsets[source + 1] - offsets[source], offsets[target + 1] - offsets[target]
+        spoke = max(degrees) >= SPOKE * min(degrees)
         for entry in range(offsets[target], offsets[target + 1]):
-            if marks[neighbours[entry]] == source + 1:
+            if spoke or marks[neighbours[entry]] == source + 1:
                 closed += 1
                 break
     return closed

@@ -15,6 +15,8 @@ from tracker.lineage.roster import Roster
 
 # A community has events once it is solid and has this many members, or this share of all nodes.
 MIN_MEMBERS, MIN_SHARE = 5, 0.05
+# A tree, such as a star, needs this many members, and the share of the typical size given below.
+MIN_TREE = 10
 # A sparse one could be chance: unless it has this many edges a member, or this share of the typical
 # member's community, it must first last some steps.
 DENSE, SIZEABLE, PROBATION = 2.0, 0.25, 2
@@ -62,6 +64,12 @@ class Lineage:
         """Each node's community id, or -1."""
         return np.append(self.roster.ids, -1).take(self.labels)
 
+    def established(self) -> np.ndarray:
+        """Each node's label if its community is mature and proven, or -1."""
+        return np.where(
+            np.append(self.roster.mature & self.roster.proven, False)[self.labels], self.labels, -1
+        )
+
     def renamed(self, ids: Mapping[int, int], next_id: int) -> Lineage:
         def rename(old: np.ndarray) -> np.ndarray:
             return pl.Series(old).replace(dict(ids)).to_numpy().copy() if ids else old
@@ -97,8 +105,12 @@ class Lineage:
         confidence: np.ndarray,
         density: np.ndarray,
         shares: np.ndarray,
+        filling: bool = True,
     ) -> tuple[Lineage, list[Event]]:
-        """The lineage after a step, and its events. `density` is each community's inner weight a member."""
+        """The lineage after a step, and its events. `density` is each community's inner weight a member.
+
+        `filling` is false if the snapshot is larger than usual, so that new members are really new.
+        """
         change = _Change(self, labels, naming, confidence, density)
         events = change.arrivals() + change.departures()
         roster = change.roster
@@ -106,8 +118,9 @@ class Lineage:
             touched = np.isin(roster.ids, [event.community, *event.others])
             roster.baseline[touched] = roster.peak[touched] = change.sizes[touched]
             roster.usual[touched] = shares[touched]
-        events += change.resizes()
+        events += change.resizes(filling)
         roster.age[:] += 1
+        roster.proven[:] |= roster.announced & (density >= DENSE)
         roster.mature[:] |= (change.mean_confidence >= SURE) | (roster.age >= MATURING_STEPS)
         roster.usual[roster.usual == 0] = shares[roster.usual == 0]
 
@@ -158,7 +171,8 @@ class _Change:
         typical = np.square(self.sizes).sum() / max(self.sizes.sum(), 1)
         evident = (density >= DENSE) | (self.sizes >= SIZEABLE * typical) | (self.roster.age >= PROBATION)
         evident |= not old_count  # a later birth of what was there from the start would be false
-        self.notable = (density >= 1) & (self.sizes >= min(MIN_MEMBERS, MIN_SHARE * len(labels))) & evident
+        solid = (density >= 1) & (self.sizes >= min(MIN_MEMBERS, MIN_SHARE * len(labels)))
+        self.notable = (solid & evident) | ((self.sizes >= MIN_TREE) & (self.sizes >= SIZEABLE * typical))
 
     def arrivals(self) -> list[Event]:
         """Births, revivals and splits."""
@@ -166,6 +180,8 @@ class _Change:
         if not len(arrived):
             return []
         self.roster.announced[arrived] = True
+        # Only the first communities are guesses. One that comes with an event must end with one.
+        self.roster.mature[arrived] |= bool(len(self.old_sizes))
         old, new, shared = overlaps(
             np.where(self.before.tenure >= TENURE, self.before.labels, -1), self.labels
         )
@@ -213,14 +229,17 @@ class _Change:
             events.append(Event("merge", int(self.naming.ids[target]), others, *sizes, moved))
         return events
 
-    def resizes(self) -> list[Event]:
+    def resizes(self, filling: bool) -> list[Event]:
         """Growth and shrinkage since each community's last event."""
         roster, sizes = self.roster, self.sizes
         old_sizes = np.append(self.old_sizes, 0)[self.naming.forebears]
         roster.churn[:] = RECENT * roster.churn + np.minimum(sizes, old_sizes) - self.stayed
         roster.peak[:] = np.maximum(sizes, roster.peak * RECENT**0.25)
         # While the memory fills, every community gains members who were only away.
-        if (young := (roster.age < MATURING_STEPS) & (roster.baseline < sizes) & (old_sizes > 0)).any():
+        if (
+            filling
+            and (young := (roster.age < MATURING_STEPS) & (roster.baseline < sizes) & (old_sizes > 0)).any()
+        ):
             continuing = old_sizes > 0
             common = np.sort(sizes[continuing] / old_sizes[continuing])[(continuing.sum() - 1) // 2]
             roster.baseline[young] = np.minimum(roster.baseline * max(common, 1), sizes)[young]

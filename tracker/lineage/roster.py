@@ -13,6 +13,8 @@ MISSED_ENDS = 10
 # ...for this many steps in a steady stream, and up to the second figure in one that swings, though
 # there a fortnight (in seconds) is always enough...
 PATIENCE, LONG_ABSENCE = (1.5, 200.0), 14 * 86_400
+# ...for more than a weekend (in seconds) where several are silent together, or most of the activity...
+WEEKEND, MOST = 3 * 86_400, 0.55
 # ...and for this many times the longest silence that it has come back from.
 LONGER_THAN_BEFORE = 1.5
 USUAL_RATE = 0.2
@@ -25,6 +27,7 @@ class Roster:
     ids: np.ndarray
     announced: np.ndarray  # large and solid enough to have events
     mature: np.ndarray  # a change in it is news, and no longer a correction
+    proven: np.ndarray  # it has been dense enough to rule out chance
     age: np.ndarray  # in steps
     baseline: np.ndarray  # its size at its last event
     peak: np.ndarray  # its recent largest size
@@ -37,7 +40,7 @@ class Roster:
 
     @classmethod
     def blank(cls, count: int = 0) -> Roster:
-        return cls(np.full(count, -1), *np.zeros((2, count), bool), *np.zeros((9, count)))
+        return cls(np.full(count, -1), *np.zeros((3, count), bool), *np.zeros((9, count)))
 
     def continued(self, forebears: np.ndarray) -> Roster:
         """A copy in the order of `forebears`, with a blank entry where that is -1."""
@@ -60,11 +63,11 @@ class Roster:
             longest_silence=np.maximum(self.longest_silence, self.silence * ~silent),
         )
 
-    def established(self, trust: float) -> int:
-        return int(np.count_nonzero(self.announced & self.mature & ~self.dead(trust)))
-
     def dead(self, trust: float) -> np.ndarray:
         unruly = min(PATIENCE[0] / trust**2, PATIENCE[1])
         patience = np.where(self.silent_seconds < LONG_ABSENCE, unruly, PATIENCE[0])
         habit = np.minimum(LONGER_THAN_BEFORE * self.longest_silence, PATIENCE[1])
-        return (self.silence > np.maximum(patience, habit)) & (self.missed >= MISSED_ENDS)
+        silent = self.silence > 0
+        off_hours = silent.sum() > 1 or self.usual[silent].sum() > MOST
+        resting = off_hours & (self.silent_seconds > 0) & (self.silent_seconds <= WEEKEND)
+        return (self.silence > np.maximum(patience, habit)) & (self.missed >= MISSED_ENDS) & ~resting

@@ -10,7 +10,7 @@ from tracker.compiled import in_threads
 from tracker.graph.csr import Csr
 from tracker.graph.weights import sample_step
 from tracker.partition import propagation
-from tracker.partition.propagation import KEPT, ROW
+from tracker.partition.propagation import DOUBT, KEPT, ROW
 
 MAX_SWEEPS = 12
 # Sweeps stop when the mean confidence changes by less than this.
@@ -60,7 +60,7 @@ class Beliefs:
         """The probability of each node's label, and 0 for -1."""
         excess = self.rows[:, KEPT:]
         listed = (excess * (self.rows[:, :KEPT] == labels[:, None])).sum(axis=1)
-        spread = np.maximum(1 - excess.sum(axis=1), 0) * self.shares[labels] if self.count else listed
+        spread = np.maximum(1 - excess.sum(axis=1), DOUBT) * self.shares[labels] if self.count else listed
         return np.minimum(listed + spread, 1) * (labels >= 0)
 
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -100,8 +100,11 @@ class Beliefs:
 
 def keep_all(labels: np.ndarray, proposed: np.ndarray, count: int) -> np.ndarray:
     """`labels`, with the `proposed` members restored to any of `count` communities that it empties."""
-    while (empty := np.bincount(labels + 1, minlength=count + 1)[1:] == 0).any():
-        labels = np.where(np.append(empty, False)[proposed], proposed, labels)
+    while True:
+        restored = np.append(np.bincount(labels + 1, minlength=count + 1)[1:] == 0, False)[proposed]
+        if not restored.any():
+            break
+        labels = np.where(restored, proposed, labels)
     return labels
 
 

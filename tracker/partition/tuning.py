@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tracker.graph.memory import FORGOTTEN
 from tracker.graph.snapshot import Pairs
 from tracker.graph.weights import damped, sample_step
 
@@ -58,12 +59,16 @@ SEARCHING_SPAN = 12.0
 SPAN_EDGES = 5e6
 # A window with half the usual edges is a full step of time; a thinner one counts for less.
 FULL_WINDOW = 0.5
+# A window with this many times the usual edges is a crowd.
+CROWD = 2.0
 # The usual level of anything is a mean over about ten steps.
 USUAL_CARRY = 0.9
 # A community's inward share may wander this much, on top of sampling noise, in a steady stream.
 WANDER = 0.03
 # Swings up to this many times the expected variance leave trust whole.
 STEADY_SWING = 1.2
+# In a calm stream at most a quarter of the swings exceed this.
+CALM = 2.0
 SWINGS_PER_STEP, SWINGS_KEPT = 32, 320
 MEDIAN_CHI_SQUARED = 0.455
 SURE = 0.9
@@ -85,6 +90,15 @@ class Tuning:
     swings: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @property
+    def calm(self) -> bool:
+        """Whether snapshots have been seen to be fair, and not merely not seen to swing."""
+        return (
+            self.trust == 1
+            and len(self.swings) > 1
+            and 4 * np.count_nonzero(self.swings > CALM) <= len(self.swings)
+        )
+
+    @property
     def unruly(self) -> bool:
         return self.trust < 0.5
 
@@ -102,6 +116,14 @@ class Tuning:
     def elapsed(self, edges: int) -> float:
         """How much of a step a window is. Time passes by activity, so a night ages nothing."""
         return min(edges / max(FULL_WINDOW * self.usual_edges, 1), 1.0)
+
+    def heed(self, edges: int, inward: np.ndarray, chance: float) -> float:
+        """A window's weight. A crowd that ignores the communities, such as a fair, counts as one usual window."""
+        if edges < CROWD * self.usual_edges or not self.persistence_fit.any():
+            return 1.0
+        kept, ends = inward.sum(axis=0)
+        ignores = kept < (chance + self.cohesion * (1 - chance) / 4) * ends
+        return max(self.usual_edges / edges, FORGOTTEN) if ignores else 1.0
 
     def with_activity(self, degrees: np.ndarray, elapsed: float) -> Tuning:
         ends = float(degrees.sum())

@@ -9,8 +9,11 @@ import numpy as np
 from tracker.graph.csr import Csr
 from tracker.lanes import LANES
 from tracker.partition.beliefs import Beliefs, blank_rows, keep_all
+from tracker.partition.likelihood import compact
 from tracker.partition.membership import beliefs_of, believe, reconcile
-from tracker.partition.structure import Structure, seat, split, with_count
+from tracker.partition.revision import seat, with_count
+from tracker.partition.splits import split, split_as_shown
+from tracker.partition.structure import Structure
 from tracker.partition.tuning import Tuning
 from tracker.settings import Settings
 from tracker.spectral.embedding import Embedding
@@ -23,8 +26,8 @@ ALWAYS_HINTED = 10_000
 STALE_VECTORS = 1.5
 # A lone mass of nodes is a community if this share of its pairs met in one snapshot...
 CLIQUE = 0.9
-# ...or if it is what remains of at most this many. More than that have dissolved into noise.
-MOST_FOREBEARS = 2
+# ...or if this much of it comes from at most this many proven ones. More have dissolved into noise.
+INHERITED, MOST_FOREBEARS = 0.75, 2
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,15 @@ class Partition:
         return replace(self, labels=labels, beliefs=self.beliefs.renumbered(heirs, self.beliefs.shares))
 
     def among(self, linked: np.ndarray) -> Partition:
-        """With the other nodes unplaced, unless that would end a community."""
-        labels = keep_all(np.where(linked, self.labels, -1), self.labels, self.beliefs.count)
-        return replace(self, labels=labels, confidence=self.confidence * (labels >= 0))
+        """With the other nodes unplaced, and the communities that had only them gone."""
+        kept = self.without(~linked)
+        labels, count = compact(kept.labels)
+        living = np.unique(kept.labels[kept.labels >= 0])
+        heirs = np.full(self.beliefs.count, -1)
+        heirs[living] = np.arange(count)
+        shares = self.beliefs.shares[living]
+        beliefs = kept.beliefs.renumbered(heirs, shares / shares.sum())
+        return replace(self, labels=labels, confidence=self.confidence * linked, beliefs=beliefs)
 
 
 @dataclass(frozen=True)
@@ -55,11 +64,13 @@ class News:
 
     step: int
     elapsed: float
+    decay: float
     snapshot: Csr
     evidence: Csr  # the snapshot, and as much of the memory as is doubted
     memory: Csr
     embedding: Embedding
-    established: int  # how many mature communities were alive before
+    established: np.ndarray  # each node's community in the last step, if that was a proven one, or -1
+    lasting: bool  # whether edges outlive their snapshots, as in dumps of one slowly changing graph
 
 
 def update(
@@ -74,6 +85,8 @@ def update(
 
     structure, vectors, untested = Structure(structure.nodes, labels), before.cut_vectors, 0.0
     if settings.communities:
+        labels = keep_all(labels, np.where(labels < 0, -1, before.labels), beliefs.count)
+        structure = Structure(structure.nodes, labels)
         structure = with_count(structure, settings.communities, news.embedding.vectors, settings.seed)
     else:
         structure, vectors, untested = _revise(structure, before, news, tuning, settings.seed)
@@ -92,15 +105,19 @@ def _revise(
     structure: Structure, before: Partition, news: News, tuning: Tuning, seed: int
 ) -> tuple[Structure, np.ndarray, float]:
     first, vectors = not before.beliefs.count, before.cut_vectors
-    structure = seat(structure, before.labels < 0, seed)
-    untested = before.untested + float(news.snapshot.weights.sum() / structure.volumes.sum())
+    structure = seat(structure, before.labels < 0, seed).merged()
+    untested = before.untested + max(
+        float(news.snapshot.weights.sum() / structure.volumes.sum()), 1 - news.decay
+    )
     hinted = news.memory.edges < ALWAYS_HINTED or news.embedding.shows_more_than(structure.labels)
     if first or untested >= (RENEWAL if hinted else IDLE_RENEWAL):
         warm, turn = not first and untested < STALE_VECTORS, None if first else news.step
-        trusted = tuning.trust == 1 and news.step > 1  # trust is first measured at the third step
-        structure, vectors = split(structure, vectors, seed, warm, turn, news.snapshot if trusted else None)
+        structure, vectors = split(
+            structure, vectors, seed, warm, turn, news.snapshot if tuning.calm else None
+        )
+        if news.lasting and not first:
+            structure = split_as_shown(structure, news.snapshot)
         untested = 0.0
-    structure = structure.merged()
     if structure.undivided and not _is_lone_community(structure, news):
         structure = structure.relabelled(np.full_like(structure.labels, -1))
     return structure, vectors, untested
@@ -110,7 +127,9 @@ def _is_lone_community(structure: Structure, news: News) -> bool:
     degrees = news.snapshot.degrees()[structure.labels == structure.shares.argmax()]
     active = np.count_nonzero(degrees)
     clique = active > 1 and degrees.sum() >= CLIQUE * active * (active - 1)
-    return bool(clique or 1 <= news.established <= MOST_FOREBEARS)
+    forebears = news.established[structure.labels == structure.shares.argmax()]
+    largest = np.sort(np.bincount(forebears + 1, minlength=1)[1:])[-MOST_FOREBEARS:]
+    return bool(clique or largest.sum() > INHERITED * len(forebears))
 
 
 def _decide(beliefs: Beliefs, structure: Structure, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:

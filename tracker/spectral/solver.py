@@ -84,7 +84,7 @@ def solve(
     if start is None:
         start = np.empty((rows, 0), np.float32)
     width = max_width if count is not None else min(_width_for(start.shape[1] - MIN_GUARDS), max_width)
-    block = operator.put(_widened(start, width, random))
+    block = operator.put(_widened(_awakened(start, random), width, random))
     image = operator.blank(block)
     cut, products, known_image = threshold - GUARD_ROOM * (threshold - floor) / 2, 0, False
     degree = FIRST_COLD_DEGREE if top is None else filter_degree(top, cut, floor, MAX_GAIN)
@@ -116,7 +116,7 @@ def solve(
         if count is None:
             cut = max(threshold - GUARD_ROOM * (threshold - floor) / 2, smallest - GUARD_ROOM / 2)
         else:
-            cut = max(float(values[real].min()), floor + GUARD_ROOM)
+            cut = max(float(values.min(initial=values.max(), where=real)), floor + GUARD_ROOM)
         known_image = not (full or lost)
         # Guards hold as little of the top vectors as those have error, unless they are fresh noise.
         mixed = min(max(float(residuals[:, 0].max()), 1e-2), 1.0) if known_image else 1.0
@@ -159,6 +159,16 @@ def _cold_products(rows: int) -> int:
 
 def _noise(random: np.random.Generator, shape: int | tuple[int, int]) -> np.ndarray:
     return random.random(shape, np.float32) - np.float32(0.5)
+
+
+def _awakened(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Noise in the rows that are next to zero: no product could reach them in a new component."""
+    typical = 1 / max(len(vectors), 1)
+    asleep = np.flatnonzero(np.einsum("ij,ij->i", vectors, vectors) < 1e-6 * typical)
+    if vectors.size and len(asleep):
+        vectors = vectors.copy()
+        vectors[asleep] = _noise(random, (len(asleep), vectors.shape[1])) * typical**0.5
+    return vectors
 
 
 def _widened(vectors: np.ndarray, width: int, random: np.random.Generator) -> np.ndarray:
