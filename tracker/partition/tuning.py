@@ -69,7 +69,8 @@ WANDER = 0.03
 STEADY_SWING = 1.2
 # In a calm stream at most a quarter of the swings exceed this.
 CALM = 2.0
-SWINGS_PER_STEP, SWINGS_KEPT = 32, 320
+# Trust falls on the recent swings, and recovers only when all that are kept agree.
+SWINGS_PER_STEP, RECENT_SWINGS, SWINGS_KEPT = 32, 24, 320
 MEDIAN_CHI_SQUARED = 0.455
 SURE = 0.9
 MIN_ENDS = 10
@@ -196,10 +197,14 @@ class Tuning:
         taken = min(len(ranked), SWINGS_PER_STEP)
         spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // max(2 * taken, 1)]
         swings = np.concatenate([self.swings, spread])[-SWINGS_KEPT:]
-        # A little under the median, by its standard error, so that few samples raise no alarm.
-        cautious = int((len(swings) - 1 - len(swings) ** 0.5) / 2 + 0.5)
-        swing = np.sort(swings)[max(cautious, 0)] / MEDIAN_CHI_SQUARED if len(swings) > 3 else 0
+        swing = max(_typical(swings), _typical(swings[-max(RECENT_SWINGS, 2 * taken) :]))
         return replace(self, swings=swings, trust=float(STEADY_SWING / max(swing, STEADY_SWING)) ** 2)
+
+
+def _typical(swings: np.ndarray) -> float:
+    """The variance that these swings show. It is read a standard error under the median, so few raise no alarm."""
+    cautious = int((len(swings) - len(swings) ** 0.5) / 2)
+    return float(np.sort(swings)[cautious]) / MEDIAN_CHI_SQUARED if len(swings) > 3 else 0.0
 
 
 def inward_counts(pairs: Pairs, new: np.ndarray, labels: np.ndarray, confidence: np.ndarray) -> np.ndarray:
