@@ -58,7 +58,8 @@ class Step:
         order = tables.EVENT_KINDS.index
         events = sorted(self.outcome.events, key=lambda event: (order(event.kind), event.community))
         columns: dict[str, Any] = {name: [getattr(event, name) for event in events] for name in Event._fields}
-        columns["members"] = [self.outcome.nodes.gather(rows) for rows in columns["members"]]
+        if events:
+            columns["members"] = _lists(self.outcome.nodes, columns["members"])
         return self._table("events", **columns)
 
     @cached_property
@@ -148,3 +149,14 @@ class Step:
 def _ids(communities: np.ndarray) -> pl.Series:
     ids = pl.Series(communities, dtype=pl.Int64)
     return ids.clone().scatter(np.flatnonzero(communities < 0), None) if (communities < 0).any() else ids
+
+
+def _lists(nodes: pl.Series, groups: list[np.ndarray]) -> pl.Series:
+    """A list of nodes for each group of rows, in one pass however many groups there are."""
+    owners = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
+    flat = pl.DataFrame({"owner": owners, "node": nodes.gather(np.concatenate(groups))})
+    lists = flat.group_by("owner").agg("node")
+    every = pl.DataFrame({"owner": np.arange(len(groups))}).join(
+        lists, "owner", "left", maintain_order="left"
+    )
+    return every["node"].fill_null([])

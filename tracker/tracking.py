@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from os import PathLike
 from time import perf_counter
 from typing import Any
 
@@ -104,9 +105,13 @@ class Tracker:
 
 def track(snapshots: Iterable[Any], **overrides: Any) -> Timeline:
     """Track a whole stream of Windows, (time, graph) pairs or graphs. `overrides` are Tracker's."""
-    if hasattr(snapshots, "shape") or hasattr(snapshots, "is_multigraph"):
+    if (
+        isinstance(snapshots, str | PathLike)
+        or hasattr(snapshots, "shape")
+        or hasattr(snapshots, "is_multigraph")
+    ):
         raise InputError(
-            "track takes a sequence of snapshots. Use streams.read to cut one table into windows."
+            "track takes a sequence of snapshots. Use streams.read to cut a file or a table into windows."
         )
     live = Tracker(**overrides)
     return Timeline.from_tables(

@@ -23,6 +23,8 @@ DENSE, SIZEABLE, PROBATION = 2.0, 0.25, 2
 # It is mature once its members are this sure on average, or after this many steps. Until then, its
 # splits and merges only correct a first guess.
 SURE, MATURING_STEPS = 0.9, 3
+# Less sure than this, a young community is still finding its members, which is not growth.
+COMPLETE = 0.99
 # A node's community says where it came from only after this many steps in it.
 TENURE = 3
 # Growing or shrinking is a change by a fifth, by this many nodes and by this many deviations.
@@ -84,15 +86,14 @@ class Lineage:
         count = int(labels.max(initial=-1)) + 1
         earlier = forebears(*overlaps(self.labels, labels), len(self.roster.ids), count)
         ids, revived = np.append(self.roster.ids, -1)[earlier], np.zeros(count, bool)
-        if (ids < 0).any():
-            # An unannounced forebear is a few early arrivals, which must not cost a group its old id.
-            unknown = ~np.append(self.roster.announced, False)[earlier]
-            if len(self.archive.nodes):
-                asked = np.where(np.append(unknown, False)[labels], labels, -1)
-                former = self.archive.recognise(nodes, asked, labels >= 0, count)
-                revived = former >= 0
-                ids, earlier = np.where(revived, former, ids), np.where(revived, -1, earlier)
-            new = np.flatnonzero(ids < 0)
+        # An unannounced forebear is a few early arrivals, which must not cost a group its old id.
+        unknown = ~np.append(self.roster.announced, False)[earlier]
+        if len(self.archive.nodes) and unknown.any():
+            asked = np.where(np.append(unknown, False)[labels], labels, -1)
+            former = self.archive.recognise(nodes, asked, labels >= 0, count)
+            revived = former >= 0
+            ids, earlier = np.where(revived, former, ids), np.where(revived, -1, earlier)
+        if len(new := np.flatnonzero(ids < 0)):
             sizes = np.bincount(labels + 1)[1:]
             ids[new[np.argsort(-sizes[new], kind="stable")]] = self.next_id + np.arange(len(new))
         return Naming(earlier, ids, revived)
@@ -246,6 +247,7 @@ class _Change:
         noise = np.sqrt(roster.churn + sizes * (1 - self.mean_confidence))
         least = np.maximum(np.maximum(RESIZE * roster.baseline, MIN_RESIZE), RESIZE_DEVIATIONS * noise)
         watched = roster.announced & roster.mature & (roster.baseline > 0)
+        watched &= (roster.age >= MATURING_STEPS) | (self.mean_confidence >= COMPLETE)
         resized = np.flatnonzero(watched & (np.abs(sizes - roster.baseline) >= least))
         events = []
         if len(resized):

@@ -92,9 +92,9 @@ def sweep(
     inverse = np.empty(len(shares), np.float32)
     sure_scores = np.empty(len(shares), np.float32)
     loose, end, certain = ONE - cohesion, len(neighbours) - 1, np.float32(2) if len(odds) else CERTAIN
-    for community in range(len(shares)):
-        inverse[community] = ONE / shares[community]
-        sure_scores[community] = _log2(ONE + cohesion / loose * inverse[community] * balance[community])
+    for slot in range(len(shares)):
+        inverse[slot] = ONE / shares[slot]
+        sure_scores[slot] = _log2(ONE + cohesion / loose * inverse[slot] * balance[slot])
     theirs, ours = np.empty(KEPT, np.float32), np.empty(KEPT, np.float32)
     for node in range(first, last):
         if not chosen[node]:

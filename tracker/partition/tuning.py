@@ -44,7 +44,7 @@ CHANGE_OF_PACE = 20.0
 # Weights are used only if they raise the squared signal-to-noise ratio by this factor.
 CLEAR_GAIN = 1.3
 # The memory spans enough snapshots for the squared signal to reach this; 1 is the limit of detection.
-WANTED_SIGNAL = 10.0
+WANTED_SIGNAL = 8.0
 # ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.99).
 SPAN_RANGE = (3.0, 200.0)
 # Low trust lengthens it, but only to this many times the time that a label lasts.
@@ -192,7 +192,7 @@ class Tuning:
         variance = share * (1 - share) * (2 - share) * (1 / ends + 1 / usual_ends)
         # Where many nodes change sides, each taking all its edges along, the noise is larger.
         branching = self.signal / max(self.cohesion**2, 1e-9)
-        variance = variance * (1 + (1 - self.persistence) ** 2 * branching / 2) + WANDER**2
+        variance = variance * (1 + (1 - self.persistence) ** 1.5 * branching) + WANDER**2
         ranked = np.sort((inward / ends - usual_inward / usual_ends) ** 2 / variance)
         taken = min(len(ranked), SWINGS_PER_STEP)
         spread = ranked[(2 * np.arange(taken) + 1) * len(ranked) // max(2 * taken, 1)]
