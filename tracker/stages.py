@@ -22,6 +22,8 @@ from tracker.state import State
 LASTING = 0.95
 # A window with this many times the usual edges is larger than usual.
 LARGER = 1.2
+# What weights mean changes slowly, so after the first steps it is checked only this often.
+WEIGHING_PERIOD = 4
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,9 @@ def _listen(state: State, pairs: Pairs, persisting: np.ndarray, elapsed: float) 
         return state, 1.0
     chance = float((shares**2).sum())
     inward = inward_counts(pairs, ~persisting, labels, state.partition.confidence)
-    tuning = state.tuning.with_trust(inward, state.usual_inward, labels).with_saturation(
-        pairs, labels, chance
-    )
+    tuning = state.tuning.with_trust(inward, state.usual_inward, labels)
+    if state.steps < WEIGHING_PERIOD or state.steps % WEIGHING_PERIOD == 0:
+        tuning = tuning.with_saturation(pairs, labels, chance)
     usual = np.float32(USUAL_CARRY**elapsed) * state.usual_inward + inward
     return replace(state, tuning=tuning, usual_inward=usual), tuning.heed(len(pairs.low), inward, chance)
 
@@ -120,10 +122,8 @@ def _reflect(before: State, told: Result, arrival: Arrival, elapsed: float) -> S
     state, tuning, usual = told.state, told.state.tuning, told.state.usual_inward
     if told.events and before.tuning.calm:  # what was usual for these communities no longer is
         involved = [id_ for event in told.events for id_ in (event.community, *event.others)]
-        usual = (
-            usual
-            * ~np.isin([one.lineage.node_ids() for one in (before, state)], involved).any(axis=0)[:, None]
-        )
+        was, now = (np.isin(one.lineage.node_ids(), involved) for one in (before, state))
+        usual = usual * ~(was | now)[:, None]
     if tuning.unruly:
         old, new = (one.lineage.node_ids()[arrival.active] for one in (before, state))
         tuning = tuning.with_turnover(old, new, before.tuning.persistence, elapsed)

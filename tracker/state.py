@@ -15,10 +15,15 @@ from tracker.graph.index import NO_NODES
 from tracker.graph.snapshot import Pairs
 from tracker.lineage.events import Lineage
 from tracker.partition.beliefs import Beliefs, blank_rows
+from tracker.partition.likelihood import by_label
 from tracker.partition.tuning import Tuning
 from tracker.partition.update import Partition
 from tracker.settings import Settings
 from tracker.spectral.embedding import Embedding
+
+# The vectors of more nodes than this outgrow the processor's cache. Their rows are then kept in
+# community order, renewed once this share of them differ from the row before.
+CACHED_NODES, SCATTERED = 250_000, 0.5
 
 
 @dataclass(frozen=True)
@@ -51,17 +56,25 @@ class State:
         return self._with_rows(pad, nodes=nodes, memory=self.memory.padded(len(nodes)))
 
     def keeping(self, kept: np.ndarray) -> State:
-        """Without the other nodes, which have no remembered edge."""
-        if kept.all():
+        """Without the other nodes, which have no remembered edge. A large graph may be reordered too."""
+        rows, labels = np.flatnonzero(kept), self.partition.labels
+        scattered = len(rows) > CACHED_NODES and np.count_nonzero(np.diff(labels)) > SCATTERED * len(rows)
+        if len(rows) == len(kept) and not scattered:
             return self
-        rows, numbers = np.flatnonzero(kept), np.cumsum(kept, dtype=np.uint32) - np.uint32(1)
+        if scattered:
+            rows = rows[by_label(labels[rows], self.partition.beliefs.count)]
+        numbers = np.zeros(len(kept), np.uint32)
+        numbers[rows] = np.arange(len(rows), dtype=np.uint32)
         low, high, weights = self.last_pairs
-        offsets, neighbours, strengths = self.memory
+        pairs = Pairs(renumbered(low, numbers), renumbered(high, numbers), weights)
+        if scattered:
+            memory, pairs = self.memory.within(rows), pairs.reordered(len(rows))
+        else:
+            offsets, neighbours, strengths = self.memory
+            memory = Csr(np.append(offsets[rows], offsets[-1]), renumbered(neighbours, numbers), strengths)
+        nodes = self.nodes.gather(rows)
         return self._with_rows(
-            lambda array, _: array.take(rows, axis=0),
-            nodes=self.nodes.gather(rows),
-            memory=Csr(np.append(offsets[rows], offsets[-1]), renumbered(neighbours, numbers), strengths),
-            last_pairs=Pairs(renumbered(low, numbers), renumbered(high, numbers), weights),
+            lambda array, _: array.take(rows, axis=0), nodes=nodes, memory=memory, last_pairs=pairs
         )
 
     def _with_rows(self, change: Callable[[np.ndarray, object], np.ndarray], **others: Any) -> State:

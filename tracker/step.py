@@ -118,10 +118,11 @@ class Step:
     @cached_property
     def positions(self) -> pl.DataFrame:
         """The embedding for drawing: each axis has a fixed direction in the plane."""
-        points = unit_rows(self.outcome.embedding.coordinates(self._rows))
-        angles = GOLDEN_ANGLE * np.arange(points.shape[1], dtype=np.float32)
-        plane = np.linalg.qr(np.column_stack([np.cos(angles), np.sin(angles)]))[0].astype(np.float32)
-        x, y = (np.einsum("nd,d->n", points, axis) for axis in plane.T)
+        embedding, width = self.outcome.embedding, len(self.outcome.embedding.turn)
+        points = unit_rows(embedding.vectors[self._rows, :width])
+        angles = GOLDEN_ANGLE * np.arange(width)
+        plane = unit_rows(embedding.turn) @ np.linalg.qr(np.column_stack([np.cos(angles), np.sin(angles)]))[0]
+        x, y = (np.einsum("nd,d->n", points, axis) for axis in plane.T.astype(np.float32))
         return self._table("positions", node=self._nodes, x=x, y=y)
 
     def tables(self, provisional: bool = False) -> dict[str, pl.DataFrame]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -81,9 +82,17 @@ def stamp(frame: pl.DataFrame, step: int, time: Time) -> pl.DataFrame:
 
 def build(table: str, columns: Mapping[str, Any], step: int, time: Time, node: Any) -> pl.DataFrame:
     """One step's rows of `table`."""
+    if not len(next(iter(columns.values()))):
+        return _no_rows(table, node, pl.Series([time], dtype=UNTIMED if time is None else None).dtype).clone()
     return _stamped(
         [pl.Series(name, columns[name], dtype) for name, dtype in schema(table, node).items()], step, time
     )
+
+
+@cache
+def _no_rows(table: str, node: Any, time: Any) -> pl.DataFrame:
+    """Most steps have no events, and an empty frame takes long to make."""
+    return pl.DataFrame(schema={"step": pl.Int64, "time": time, **schema(table, node)})
 
 
 def _stamped(columns: list[pl.Series], step: int, time: Time) -> pl.DataFrame:
@@ -94,4 +103,4 @@ def _stamped(columns: list[pl.Series], step: int, time: Time) -> pl.DataFrame:
 
 def empty(table: str) -> pl.DataFrame:
     """`table` with no rows."""
-    return stamp(pl.DataFrame(schema=schema(table)), 0, None)
+    return _no_rows(table, pl.String, UNTIMED).clone()

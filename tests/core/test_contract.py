@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracker
-from tracker import InputError, Tracker, codec, compiled, stages, synthetic
+from tracker import InputError, Tracker, codec, compiled, scores, stages, state, synthetic
 
 PAIR = pl.DataFrame({"source": [1], "target": [2]})
 
@@ -87,7 +87,8 @@ def test_a_failed_update_leaves_the_tracker_as_it_was(snapshots, monkeypatch):
     assert before.getvalue() == after.getvalue()
 
 
-def test_a_tracker_saved_in_format_1_goes_on(blocks):
+def test_a_tracker_saved_in_format_1_goes_on():
+    """The file holds five days of a ring of four cliques, of which the last has died. Never rewrite it."""
     live = Tracker.load(Path(__file__).with_name("format-1.npz"))
     step = live.update(nx.relabel_nodes(nx.ring_of_cliques(4, 6), str), date(2025, 2, 1))
     assert (step.index, step.communities["community"].to_list()) == (5, [0, 1, 2, 3])
@@ -239,3 +240,12 @@ def test_a_given_half_life_fades_silent_communities_too(blocks):
     live = Tracker(half_life="1d")
     live.update(blocks([range(30), range(30, 60)]), date(2025, 1, 1))
     assert live.update(PAIR + 100, date(2025, 6, 1)).diagnostics["remembered_edges"] == 1
+
+
+def test_a_large_graph_in_community_order_is_tracked_as_well(monkeypatch):
+    monkeypatch.setattr(state, "CACHED_NODES", 100)
+    planted = synthetic.generate(nodes=600, steps=6, switching=0.1, degree=20)
+    timeline = tracker.track([*planted.snapshots, planted.snapshots[-1]])
+    assert timeline.memberships.filter(step=1)["community"].rle().len() < 300
+    assert scores.step_ami(planted.labels, timeline.memberships) > 0.97
+    assert timeline.moves.filter(step=6).is_empty()

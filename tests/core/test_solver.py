@@ -138,3 +138,10 @@ def test_the_warm_start_sees_groups_that_touch_no_old_node(blocks, overrides):
     coordinates = live.update(blocks(groups, across=0)).embedding.select("^x.*$").to_numpy()
     assert coordinates.shape == (120, 4)
     assert np.linalg.norm(coordinates, axis=1).min() > 0.1
+
+
+def test_a_cold_solve_of_a_large_graph_finds_a_full_block():
+    """Here the first rounds see only the bulk, and a bold filter would wipe out half of the columns."""
+    edges = synthetic.generate(nodes=200_000, communities=8, steps=1, degree=10, mixing=0.4).snapshots[0]
+    operator = bethe_hessian(read_graph(edge_frame(edges))[1])
+    assert solve(operator, threshold=THRESHOLD, tolerance=0.03).counts.tolist() == [8]

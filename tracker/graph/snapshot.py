@@ -28,6 +28,10 @@ class Pairs(NamedTuple):
     def empty(cls) -> Pairs:
         return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0))
 
+    def reordered(self, nodes: int) -> Pairs:
+        """In order again, after their rows were renumbered."""
+        return _tally(self.low, self.high, self.weights.copy(), np.zeros(nodes, np.uint8))
+
     def among(self, others: Pairs) -> np.ndarray:
         """Which of these pairs `others` holds too."""
         shared = np.zeros(len(self.low), bool)
@@ -75,10 +79,12 @@ def _tally(source: np.ndarray, target: np.ndarray, weights: np.ndarray, marks: n
     if not whole:  # a sum of fractions depends on their order, so fix one
         order = np.argsort(pairs.weights)
         pairs = Pairs(*(column[order] for column in pairs))
-    spare = Pairs(*map(np.empty_like, pairs))
-    _bucket(pairs.high, *pairs, np.zeros(len(marks) + 1, np.uint32), *spare)
-    _bucket(spare.low, *spare, np.zeros(len(marks) + 1, np.uint32), *pairs)
-    count = _add_repeats(*pairs)
+    # Sixteen-byte records, so that a scattered write misses the cache once and not three times.
+    records, spare = np.empty((2, count, 2), np.uint64)
+    _pack(*pairs[:2], pairs.weights.view(np.uint64), records)
+    _bucket(records, np.uint64(0), np.zeros(len(marks) + 1, np.uint32), spare)
+    _bucket(spare, np.uint64(32), np.zeros(len(marks) + 1, np.uint32), records)
+    count = _add_repeats(records, records.view(np.float64), *pairs)
     return Pairs(*(column[:count] for column in pairs))
 
 
@@ -108,40 +114,41 @@ def _orient(
 
 
 @kernel
-def _bucket(
-    keys: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    weights: np.ndarray,
-    cursors: np.ndarray,
-    new_low: np.ndarray,
-    new_high: np.ndarray,
-    new_weights: np.ndarray,
-) -> None:
-    """A stable counting sort."""
-    for key in keys:
-        cursors[key + 1] += 1
-    for key in range(1, len(cursors)):
-        cursors[key] += cursors[key - 1]
-    for row in range(len(keys)):
-        prefetch(cursors, keys[min(row + 2 * LOOKAHEAD, len(keys) - 1)])
-        later = cursors[keys[min(row + LOOKAHEAD, len(keys) - 1)]]
-        prefetch(new_low, later)
-        prefetch(new_high, later)
-        prefetch(new_weights, later)
-        out = cursors[keys[row]]
-        cursors[keys[row]] += 1
-        new_low[out], new_high[out], new_weights[out] = low[row], high[row], weights[row]
+def _pack(low: np.ndarray, high: np.ndarray, weight_bits: np.ndarray, records: np.ndarray) -> None:
+    for row in range(len(low)):
+        records[row, 0], records[row, 1] = (
+            (np.uint64(low[row]) << np.uint64(32)) + high[row],
+            weight_bits[row],
+        )
 
 
 @kernel
-def _add_repeats(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> int:
+def _bucket(records: np.ndarray, shift: np.uint64, cursors: np.ndarray, out: np.ndarray) -> None:
+    """A stable counting sort on one half of the key."""
+    last = len(records) - 1
+    for row in range(len(records)):
+        cursors[np.uint32(records[row, 0] >> shift) + 1] += 1
+    for key in range(1, len(cursors)):
+        cursors[key] += cursors[key - 1]
+    for row in range(len(records)):
+        prefetch(cursors, np.uint32(records[min(row + 2 * LOOKAHEAD, last), 0] >> shift))
+        prefetch(out, 2 * cursors[np.uint32(records[min(row + LOOKAHEAD, last), 0] >> shift)])
+        half = np.uint32(records[row, 0] >> shift)
+        out[cursors[half], 0], out[cursors[half], 1] = records[row, 0], records[row, 1]
+        cursors[half] += 1
+
+
+@kernel
+def _add_repeats(
+    records: np.ndarray, floats: np.ndarray, low: np.ndarray, high: np.ndarray, weights: np.ndarray
+) -> int:
     count = 0
-    for row in range(len(low)):
-        if count and low[row] == low[count - 1] and high[row] == high[count - 1]:
-            weights[count - 1] += weights[row]
+    for row in range(len(records)):
+        if row and records[row, 0] == records[row - 1, 0]:
+            weights[count - 1] += floats[row, 1]
         else:
-            low[count], high[count], weights[count] = low[row], high[row], weights[row]
+            low[count], high[count] = np.uint32(records[row, 0] >> np.uint64(32)), np.uint32(records[row, 0])
+            weights[count] = floats[row, 1]
             count += 1
     return count
 

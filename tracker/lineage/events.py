@@ -24,7 +24,7 @@ DENSE, SIZEABLE, PROBATION = 2.0, 0.25, 2
 # splits and merges only correct a first guess.
 SURE, MATURING_STEPS = 0.9, 3
 # Less sure than this, a young community is still finding its members, which is not growth.
-COMPLETE = 0.99
+COMPLETE = 0.98
 # A node's community says where it came from only after this many steps in it.
 TENURE = 3
 # Growing or shrinking is a change by a fifth, by this many nodes and by this many deviations.
@@ -84,7 +84,12 @@ class Lineage:
     def name(self, nodes: pl.Series, labels: np.ndarray) -> Naming:
         """Ids for dense `labels`. New communities are numbered from the largest down."""
         count = int(labels.max(initial=-1)) + 1
-        earlier = forebears(*overlaps(self.labels, labels), len(self.roster.ids), count)
+        same = np.array_equal(self.labels, labels)
+        earlier = (
+            np.arange(count)
+            if same
+            else forebears(*overlaps(self.labels, labels), len(self.roster.ids), count)
+        )
         ids, revived = np.append(self.roster.ids, -1)[earlier], np.zeros(count, bool)
         # An unannounced forebear is a few early arrivals, which must not cost a group its old id.
         unknown = ~np.append(self.roster.announced, False)[earlier]
@@ -247,7 +252,9 @@ class _Change:
         noise = np.sqrt(roster.churn + sizes * (1 - self.mean_confidence))
         least = np.maximum(np.maximum(RESIZE * roster.baseline, MIN_RESIZE), RESIZE_DEVIATIONS * noise)
         watched = roster.announced & roster.mature & (roster.baseline > 0)
-        watched &= (roster.age >= MATURING_STEPS) | (self.mean_confidence >= COMPLETE)
+        watched &= (
+            (roster.age >= MATURING_STEPS) | (self.mean_confidence >= COMPLETE) | (sizes < roster.baseline)
+        )
         resized = np.flatnonzero(watched & (np.abs(sizes - roster.baseline) >= least))
         events = []
         if len(resized):

@@ -14,7 +14,7 @@ from tracker.partition.tuning import Tuning, fit_cohesion
 
 MAX_FITS = 3
 # A fit is run again if cohesion or persistence moved by more than this.
-REFIT = 0.05
+REFIT = 0.08
 # Some of the prior always counts. It holds together stars and chains, which edges alone cannot name.
 MIN_PRIOR_POWER = 0.3
 # A community is unchanged while it and its heir share this much of each other.
@@ -57,7 +57,7 @@ def beliefs_of(graph: Csr, labels: np.ndarray) -> tuple[Beliefs, float]:
             beliefs or Beliefs.from_labels(labels, structure.shares, START_CERTAINTY)
         )
         used, cohesion = cohesion, fit_cohesion(*evidence.edge_odds(beliefs), cohesion)
-        if abs(used - cohesion) < REFIT / 2:
+        if abs(used - cohesion) < REFIT / 3:
             break
     assert beliefs is not None
     return beliefs, cohesion

@@ -67,7 +67,7 @@ def split(
 
 
 def split_as_shown(structure: Structure, newest: Csr) -> Structure:
-    """Take any split that a small snapshot proves alone. For graphs whose edges last, and so end for a reason."""
+    """Take any split that a small snapshot proves alone. Where edges last, they end for a reason."""
     return _at_once(structure, newest, None)[0] if newest.edges <= SMALL_SNAPSHOT else structure
 
 
@@ -125,7 +125,7 @@ def _regroup(structure: Structure, turn: int | None) -> Structure:
 
 
 def _regroup_whole(structure: Structure) -> Structure:
-    """Regroup a graph whose spectrum shows nothing. Weights are left out, as chance is bounded without them."""
+    """Regroup a graph whose spectrum shows nothing. Chance is bounded only with the weights left out."""
     bare = Structure.of(_unweighted(structure.nodes.graph), structure.labels)
     found = bare.relabelled(np.where(bare.labels < 0, -1, _gathered(_first_guess(bare), bare.nodes)))
     for _ in range(2):

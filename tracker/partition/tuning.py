@@ -47,6 +47,8 @@ CLEAR_GAIN = 1.3
 WANTED_SIGNAL = 8.0
 # ...but at least this many (a decay of 1/2), and at most this many (a decay of 0.99).
 SPAN_RANGE = (3.0, 200.0)
+# Snapshots of this many edges need less of a margin, and each one costs: three are kept, not four.
+LARGE_SNAPSHOT, LEAST_LARGE_SPAN = 1e6, 2.3
 # Low trust lengthens it, but only to this many times the time that a label lasts.
 LABEL_LIFETIMES = 1.5
 # One step's turnover counts for no more than this, since more is a split or a merge.
@@ -96,7 +98,7 @@ class Tuning:
         return (
             self.trust == 1
             and len(self.swings) > 1
-            and 4 * np.count_nonzero(self.swings > CALM) <= len(self.swings)
+            and 4 * int(np.count_nonzero(self.swings > CALM)) <= len(self.swings)
         )
 
     @property
@@ -108,7 +110,8 @@ class Tuning:
         """As short a memory as shows the communities plainly, so that changes show soon."""
         # A signal counts once it has been seen on a snapshot that did not choose the communities.
         wanted = WANTED_SIGNAL / self.signal if self.signal and self.persistence_fit.any() else SEARCHING_SPAN
-        steady = min(max(wanted, SPAN_RANGE[0]), SEARCHING_SPAN * 2)
+        least = LEAST_LARGE_SPAN if self.usual_edges > LARGE_SNAPSHOT else SPAN_RANGE[0]
+        steady = min(max(wanted, least), SEARCHING_SPAN * 2)
         affordable = max(SPAN_EDGES / max(self.usual_edges, 1), SEARCHING_SPAN)
         useful = max(LABEL_LIFETIMES / (1 - self.persistence), steady)
         span = min(steady / self.trust, useful, SPAN_RANGE[1], affordable)
@@ -119,7 +122,7 @@ class Tuning:
         return min(edges / max(FULL_WINDOW * self.usual_edges, 1), 1.0)
 
     def heed(self, edges: int, inward: np.ndarray, chance: float) -> float:
-        """A window's weight. A crowd that ignores the communities, such as a fair, counts as one usual window."""
+        """A window's weight. A crowd that ignores the communities, as at a fair, counts as a usual one."""
         if edges < CROWD * self.usual_edges or not self.persistence_fit.any():
             return 1.0
         kept, ends = inward.sum(axis=0)
@@ -202,7 +205,7 @@ class Tuning:
 
 
 def _typical(swings: np.ndarray) -> float:
-    """The variance that these swings show. It is read a standard error under the median, so few raise no alarm."""
+    """The variance that these swings show, read a standard error under the median to be cautious."""
     cautious = int((len(swings) - len(swings) ** 0.5) / 2)
     return float(np.sort(swings)[cautious]) / MEDIAN_CHI_SQUARED if len(swings) > 3 else 0.0
 

@@ -20,7 +20,7 @@ from tracker.spectral.embedding import Embedding
 
 # Communities are tested for splits once this much of the memory is new: the first figure if the
 # embedding hints at one or the graph is too small to count the cost, and else the second.
-RENEWAL, IDLE_RENEWAL = 0.1, 4.0
+RENEWAL, IDLE_RENEWAL = 0.15, 4.0
 ALWAYS_HINTED = 10_000
 # After this much renewal, the vectors of the last test are no better than a cold start.
 STALE_VECTORS = 1.5
@@ -115,9 +115,9 @@ def _revise(
         structure, vectors = split(
             structure, vectors, seed, warm, turn, news.snapshot if tuning.calm else None
         )
-        if news.lasting and not first:
-            structure = split_as_shown(structure, news.snapshot)
         untested = 0.0
+    if news.lasting and not first:
+        structure = split_as_shown(structure, news.snapshot)
     if structure.undivided and not _is_lone_community(structure, news):
         structure = structure.relabelled(np.full_like(structure.labels, -1))
     return structure, vectors, untested

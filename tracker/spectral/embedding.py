@@ -44,10 +44,13 @@ class Embedding:
             return True
         rows = np.flatnonzero(labels >= 0)
         rows = rows[:: sample_step(len(rows), 2 * ALIGNMENT_ROWS)]
-        axes = np.linalg.qr(unit_rows(self.vectors[rows, :width]))[0]
-        sizes = np.bincount(labels[rows])
-        means = np.array([np.bincount(labels[rows], axis) for axis in axes.T]) / np.sqrt(np.maximum(sizes, 1))
-        return bool(np.linalg.eigvalsh(means @ means.T)[0] < EXPLAINED)
+        points, sizes = unit_rows(self.vectors[rows, :width]).astype(float), np.bincount(labels[rows])
+        means = np.array([np.bincount(labels[rows], axis) for axis in points.T]) / np.sqrt(
+            np.maximum(sizes, 1)
+        )
+        # einsum, because a BLAS call of this size would leave its threads spinning against ours.
+        shortfall = np.einsum("ik,jk->ij", means, means) - EXPLAINED * np.einsum("ni,nj->ij", points, points)
+        return bool(np.linalg.eigvalsh(shortfall)[0] < 0)
 
 
 def embed(
@@ -90,9 +93,11 @@ def embed(
 def facing(vectors: np.ndarray, before: Embedding) -> np.ndarray:
     """The rotation that brings `vectors` closest to the earlier coordinates, scaled to entries near 1."""
     rows, width = slice(None, None, sample_step(len(vectors), ALIGNMENT_ROWS)), vectors.shape[1]
-    earlier = before.coordinates(rows)[:, :width]
+    earlier = before.vectors[rows, : len(before.turn)]
     # The faint identity settles the directions that the earlier coordinates leave open.
     agreement = 1e-6 * np.eye(width)
-    agreement[:, : earlier.shape[1]] += np.einsum("ni,nj->ij", vectors[rows], earlier)
+    agreement[:, : len(before.turn)] += (np.einsum("ni,nj->ij", vectors[rows], earlier) @ before.turn)[
+        :, :width
+    ]
     left, _, right = np.linalg.svd(agreement)
     return (left @ right * np.sqrt(len(vectors))).astype(np.float32)

@@ -20,16 +20,19 @@ MIN_GUARDS = 1
 # How far the filter may lift the top eigenvector over a guard before float32 loses the guard.
 MAX_GAIN = 300.0
 MAX_DEGREE = 16
-FIRST_COLD_DEGREE = 3
+# Until the top residual is under the second figure, the top may be far higher than it looks.
+FIRST_COLD_DEGREE, UNKNOWN_TOP = 3, 0.2
 # A round aims this far under the tolerance, as one more product costs less than one more round.
 OVERSHOOT = 1.5
-# The damped interval ends a little under the threshold. Were it to end on it, nothing would draw
-# the guards to the top of the bulk, where new eigenvalues appear.
+# The damped interval ends this far under the threshold. Were it to end on it, nothing would draw the
+# guards to the top of the bulk, where new eigenvalues appear.
 GUARD_ROOM = 0.1
+# Estimates of the spectrum's lower end may be this far out.
+FLOOR_SLACK = 0.1
 # Directions weaker than this, in the Gram matrix of unit columns, are rounding error.
 RANK_FLOOR = 1e-6
 # A cold solve filters long enough for an eigenvalue this far over the threshold to emerge.
-COLD_RESOLUTION = 0.04
+COLD_RESOLUTION, COLD_PATIENCE = 0.04, 2
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,8 @@ def solve(
     rows = int(operator.bounds[-1])
     if count is not None:
         max_width = _width_for(count + 1)
-    if min_products is None:
-        min_products = 0 if start is not None else _cold_products(int(sizes.max()))
+    cold = _cold_products(int(sizes.max())) if start is None and min_products is None and count is None else 0
+    min_products = min_products or cold
     if start is None:
         start = np.empty((rows, 0), np.float32)
     width = max_width if count is not None else min(_width_for(start.shape[1] - MIN_GUARDS), max_width)
@@ -102,32 +105,41 @@ def solve(
 
         # An eigenvalue under the floor is amplified like a wanted one, and so gives itself away.
         lowest = float((values - errors).min(initial=floor, where=real))
-        sunk = lowest < floor - GUARD_ROOM * abs(floor)
-        floor = lowest * (1 + GUARD_ROOM / 4) if lowest < floor else floor
+        sunk = lowest < floor - FLOOR_SLACK * abs(floor)
+        floor = lowest * (1 + FLOOR_SLACK / 4) if lowest < floor else floor
         lost = bool((real.sum(axis=1) < np.minimum(sizes, np.minimum(counts + MIN_GUARDS, width))).any())
         full = counts.max() + MIN_GUARDS > width and width < min(max_width, sizes.max())
         worst = float(residuals.max(initial=0, where=wanted))
         converged = worst <= tolerance and not (sunk or lost or full)
         exact = bool((real.sum(axis=1) >= sizes).all())
+        # A cold solve goes on, for a while, as long as a guard could still turn out to be wanted.
+        rising = (values + errors)[real & ~wanted].max(initial=floor) > threshold + COLD_RESOLUTION
+        if cold and rising and products < COLD_PATIENCE * cold:
+            min_products = max(min_products, products + MAX_DEGREE // 2)
         if (converged and (products >= min_products or exact)) or products >= max_products:
             break
 
         smallest = float(values[:, -1].min())
         if count is None:
-            cut = max(threshold - GUARD_ROOM * (threshold - floor) / 2, smallest - GUARD_ROOM / 2)
+            cut = max(threshold - GUARD_ROOM * (threshold - floor) / 2, smallest - FLOOR_SLACK / 2)
         else:
-            cut = max(float(values.min(initial=values.max(), where=real)), floor + GUARD_ROOM)
+            cut = max(float(values.min(initial=values.max(), where=real)), floor + FLOOR_SLACK)
         known_image = not (full or lost)
         # Guards hold as little of the top vectors as those have error, unless they are fresh noise.
         mixed = min(max(float(residuals[:, 0].max()), 1e-2), 1.0) if known_image else 1.0
         degree = filter_degree(float((values + errors).max()), cut, floor, MAX_GAIN / mixed)
+        if count is None and residuals[:, 0].max() > UNKNOWN_TOP:
+            degree = min(degree, FIRST_COLD_DEGREE)
         if known_image and not sunk:  # do no more than the residuals and `min_products` still ask
             weakest = float(values.min(initial=np.inf, where=wanted & (residuals > tolerance)))
             needed = 0 if converged else filter_degree(weakest, cut, floor, OVERSHOOT * worst / tolerance) + 1
             degree = min(degree, max(needed, min_products - products))
         if not known_image:
             width = min(2 * width, max_width) if full else width
-            min_products += products if full and min_products else 0
+            # New columns need as long to show what they can find as the first ones did.
+            min_products = (
+                max(min_products, products + cold) if products < COLD_PATIENCE * cold else min_products
+            )
             vectors = _widened(operator.get(block), width, random)
             missing = np.repeat(~real, sizes, axis=0)
             vectors[:, : real.shape[1]][missing] = _noise(random, int(missing.sum()))
