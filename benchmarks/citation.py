@@ -44,7 +44,9 @@ def plain_recipe(adjacency: sp.csr_array, words: sp.csr_array, count: int, seed:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
+    )
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--recipe", action="store_true", help="also the paper's recipe, which takes minutes")
     arguments = parser.parse_args()

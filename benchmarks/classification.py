@@ -41,7 +41,9 @@ def accuracies(samples: list[Sample], folds: int, seed: int) -> Iterator[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=PUBLISHED, default=["PROTEINS", "Mutagenicity"])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
+    )
     parser.add_argument("--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -39,7 +39,9 @@ def step_time(loss_of: Callable[[MinCutPool], Tensor], device: torch.device, rep
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
+    )
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     arguments = parser.parse_args()
     device = choose_device(arguments.device)

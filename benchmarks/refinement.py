@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["thin", "hidden", "lasting-edges"])
     parser.add_argument("--features", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, help="the public data's folder: see benchmarks/README.md")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--mincut-weight", type=float, default=head.MINCUT_WEIGHT, help="0 shows what it adds"

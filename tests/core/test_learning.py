@@ -1,7 +1,5 @@
 """Accuracy against planted truth, and the values that the tracker learns."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -9,8 +7,6 @@ import pytest
 import streams
 import tracker
 from tracker import scores, synthetic
-
-CONTACTS = Path(__file__).parents[3] / "shared/data/contacts"
 
 
 @pytest.mark.parametrize(
@@ -58,13 +54,13 @@ def test_swinging_snapshots_lower_trust_and_lengthen_the_memory(blocks):
     assert set(swinging["communities"]) == {6}
 
 
-@pytest.mark.skipif(not CONTACTS.exists(), reason="the public contact data is not here")
 @pytest.mark.parametrize("every", ["10m", "1h"])
 @pytest.mark.parametrize("name", ["primaryschool.csv.gz", "High-School_data_2013.csv.gz"])
-def test_school_classes_keep_their_ids_from_day_to_day(name, every):
-    timeline = tracker.track(streams.read(CONTACTS / name, every=every, columns="time,source,target"))
+def test_school_classes_keep_their_ids_from_day_to_day(public_data, name, every):
+    path = public_data / "contacts" / name
+    timeline = tracker.track(streams.read(path, every=every, columns="time,source,target"))
     pupils = pl.concat(
-        next(iter(streams.read(CONTACTS / name, columns=f"_,{roles}"))).edges
+        next(iter(streams.read(path, columns=f"_,{roles}"))).edges
         for roles in ("source,_,target", "_,source,_,target")
     )
     classes = pupils.select(node="source", form="target").unique().filter(pl.col("form") != "Teachers")

@@ -1,13 +1,10 @@
 """Published files give their publishers' counts. The data is not part of the project."""
 
-from pathlib import Path
-
 import polars as pl
 import pytest
 
 import streams
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 CONTACTS, MESSAGES, RATED = "time,source,target", "source,target,time", "source,target,weight,time"
 FILES = {
     "contacts/primaryschool.csv.gz": (242, 125_773, {"columns": CONTACTS, "every": "1h"}),
@@ -31,11 +28,10 @@ FILES = {
 }
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
 @pytest.mark.parametrize("name", FILES)
-def test_counts(name):
+def test_counts(public_data, name):
     nodes, rows, options = FILES[name]
-    reading = streams.read(DATA / name, **options)
+    reading = streams.read(public_data / name, **options)
     edges = pl.concat(window.edges for window in reading)
     assert pl.concat([edges["source"], edges["target"]]).n_unique() == nodes
     assert reading.total == reading.used == rows
