@@ -82,25 +82,28 @@ def stamp(frame: pl.DataFrame, step: int, time: Time) -> pl.DataFrame:
 
 def build(table: str, columns: Mapping[str, Any], step: int, time: Time, node: Any) -> pl.DataFrame:
     """One step's rows of `table`."""
+    types = schema(table, node).items()
     if not len(next(iter(columns.values()))):
-        return _no_rows(table, node, pl.Series([time], dtype=UNTIMED if time is None else None).dtype).clone()
-    return _stamped(
-        [pl.Series(name, columns[name], dtype) for name, dtype in schema(table, node).items()], step, time
-    )
+        return _no_rows(_time_column(time).dtype, *types).clone()
+    return _stamped([pl.Series(name, columns[name], dtype) for name, dtype in types], step, time)
 
 
 @cache
-def _no_rows(table: str, node: Any, time: Any) -> pl.DataFrame:
+def _no_rows(time: Any, *types: tuple[str, Any]) -> pl.DataFrame:
     """Most steps have no events, and an empty frame takes long to make."""
-    return pl.DataFrame(schema={"step": pl.Int64, "time": time, **schema(table, node)})
+    return pl.DataFrame(schema={"step": pl.Int64, "time": time, **dict(types)})
+
+
+def _time_column(time: Time) -> pl.Series:
+    return pl.Series("time", [time], UNTIMED if time is None else None)
 
 
 def _stamped(columns: list[pl.Series], step: int, time: Time) -> pl.DataFrame:
     """With no expressions: starting polars' query engine would cost a small step a fifth of its time."""
-    front = pl.Series("step", [step], pl.Int64), pl.Series("time", [time], UNTIMED if time is None else None)
+    front = pl.Series("step", [step], pl.Int64), _time_column(time)
     return pl.DataFrame([*(one.new_from_index(0, len(columns[0])) for one in front), *columns])
 
 
 def empty(table: str) -> pl.DataFrame:
     """`table` with no rows."""
-    return _no_rows(table, pl.String, UNTIMED).clone()
+    return _no_rows(UNTIMED, *schema(table).items()).clone()
