@@ -71,3 +71,9 @@ def test_school_classes_keep_their_ids_from_day_to_day(public_data, name, every)
     assert homes.group_by("form").agg(pl.col("community").n_unique())["community"].max() == 1
     assert homes["community"].n_unique() == classes["form"].n_unique()
     assert timeline.events.filter(pl.col("time").dt.date() > pl.col("time").dt.date().min()).height < 25
+
+
+def test_a_first_snapshot_has_no_chance_crumbs():
+    for seed in range(60):
+        planted = synthetic.generate(nodes=300, communities=4, steps=1, imbalance=3, mixing=0.3, seed=seed)
+        assert tracker.Tracker().update(planted.snapshots[0]).communities.height == 4

@@ -122,3 +122,10 @@ def test_stars_whose_hubs_know_each_other(groups_of):
 def test_very_sparse_noise_ends_with_no_community():
     timeline = tracker.track(nx.gnm_random_graph(2000, 800, seed) for seed in range(8))
     assert timeline.steps["communities"][-1] == 0
+
+
+@pytest.mark.parametrize(
+    ("network", "count"), [(nx.ring_of_cliques(30, 4), 30), (nx.connected_caveman_graph(20, 4), 20)]
+)
+def test_small_cliques_in_a_long_ring_are_found_at_once(network, count):
+    assert Tracker().update(network).communities["size"].to_list() == [4] * count

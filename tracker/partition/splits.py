@@ -43,7 +43,7 @@ def split(
     """Split the communities that gain by it.
 
     `vectors` are each community's own eigenvectors: a start if `warm`, and renewed in the result.
-    `turn` says whose turn it is to be regrouped. None is a first look: everyone's turn, and no margin.
+    `turn` says whose turn it is to be regrouped. None is a first look: everyone's turn, and less wary.
     If the `newest` snapshot can be trusted, a split that it proves alone is taken at once, and the
     result's graph forgets what was cut.
     """
@@ -145,8 +145,12 @@ def _take(
     pieces, count = compact(pieces)
     parents = np.empty(count, np.int32)
     parents[pieces] = structure.labels[rows]
-    divided = np.bincount(parents, model.scores(inner.grouped(pieces, count)), structure.count)
-    gains = divided - model.scores(structure.communities) - wary * model.margins(structure.communities)
+    groups = inner.grouped(pieces, count)
+    # Some twig of a large community gains a little by chance, so a piece with no cycle needs the margin.
+    twigs = np.bincount(parents, groups.inside < 2 * groups.sizes, structure.count) > 0
+    margins = (wary | twigs) * model.margins(structure.communities)
+    divided = np.bincount(parents, model.scores(groups), structure.count)
+    gains = divided - model.scores(structure.communities) - margins
     better = (np.bincount(parents, minlength=structure.count) > 1) & (gains > 0)
     changed = np.append(better, False)[structure.labels]
     labels, taken = structure.labels.copy(), changed[rows]
