@@ -30,6 +30,9 @@ class Operator(Protocol):
     def put(self, vectors: np.ndarray) -> Block:
         """A copy that the solver may overwrite."""
 
+    def put_rows(self, block: Block, rows: np.ndarray, values: np.ndarray) -> None:
+        """Overwrite the first columns of some rows."""
+
     def get(self, block: Block) -> np.ndarray: ...
 
     def blank(self, like: Block) -> Block:
@@ -63,8 +66,17 @@ class SparseOperator:
 
     def put(self, vectors: np.ndarray) -> np.ndarray:
         block = self.blank(vectors)
-        block[:] = vectors
+
+        def copy(first: int, last: int) -> None:
+            rows = slice(self._tiles[first], self._tiles[last])
+            block[rows] = vectors[rows]
+
+        # Most of the cost is the system's, in handing over fresh pages, and threads share that too.
+        in_threads(copy, self._tiles)
         return block
+
+    def put_rows(self, block: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+        block[rows, : values.shape[1]] = values
 
     def get(self, block: np.ndarray) -> np.ndarray:
         return block

@@ -87,7 +87,7 @@ def solve(
     if start is None:
         start = np.empty((rows, 0), np.float32)
     width = max_width if count is not None else min(_width_for(start.shape[1] - MIN_GUARDS), max_width)
-    block = operator.put(_widened(_awakened(start, random), width, random))
+    block = _first_block(operator, start, width, random)
     image = operator.blank(block)
     cut, products, known_image = threshold - GUARD_ROOM * (threshold - floor) / 2, 0, False
     degree = FIRST_COLD_DEGREE if top is None else filter_degree(top, cut, floor, MAX_GAIN)
@@ -173,14 +173,14 @@ def _noise(random: np.random.Generator, shape: int | tuple[int, int]) -> np.ndar
     return random.random(shape, np.float32) - np.float32(0.5)
 
 
-def _awakened(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Noise in the rows that are next to zero: no product could reach them in a new component."""
-    typical = 1 / max(len(vectors), 1)
-    asleep = np.flatnonzero(np.einsum("ij,ij->i", vectors, vectors) < 1e-6 * typical)
-    if vectors.size and len(asleep):
-        vectors = vectors.copy()
-        vectors[asleep] = _noise(random, (len(asleep), vectors.shape[1])) * typical**0.5
-    return vectors
+def _first_block(operator: Operator, start: np.ndarray, width: int, random: np.random.Generator) -> Block:
+    """Noise goes in the rows that are next to zero: no product could reach them in a new component."""
+    typical = 1 / max(len(start), 1)
+    asleep = np.flatnonzero(np.einsum("ij,ij->i", start, start) < 1e-6 * typical)
+    noise = _noise(random, (len(asleep), start.shape[1])) * typical**0.5
+    block = operator.put(_widened(start, width, random))
+    operator.put_rows(block, asleep, noise[:, :width])
+    return block
 
 
 def _widened(vectors: np.ndarray, width: int, random: np.random.Generator) -> np.ndarray:

@@ -45,6 +45,10 @@ class TorchOperator:
         block = torch.zeros(self._rows, vectors.shape[1], dtype=torch.float32, device=self.device)
         return block.index_copy_(0, self._places, self._tensor(vectors))
 
+    def put_rows(self, block: Tensor, rows: np.ndarray, values: np.ndarray) -> None:
+        places = self._places[torch.as_tensor(rows, device=self.device)]
+        block[places, : values.shape[1]] = self._tensor(values)
+
     def get(self, block: Tensor) -> np.ndarray:
         return block.index_select(0, self._places).cpu().numpy()
 
