@@ -14,7 +14,7 @@ from tracker.lanes import prefetch
 
 NAMED, LINKED = 1, 2
 # Scattered writes ask for their cache lines this many rows early.
-LOOKAHEAD = 12
+LOOKAHEAD = 64
 
 
 class Pairs(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from tracker.compiled import kernel
 from tracker.lanes import LANES, fused, load, prefetch, splat, store
 
-# Entries ahead at which a neighbour's row is requested: about one trip to main memory.
-LOOKAHEAD = 24
+# Entries ahead at which a neighbour's row is requested. Less leaves a million-node product waiting on memory.
+LOOKAHEAD = 192
 # Adding and removing this rounds dying entries to zero before they turn denormal, which is very slow.
 FLUSH = 1e-12
 
