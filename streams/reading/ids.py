@@ -21,7 +21,7 @@ EXACT_FLOATS: dict[type, int] = {
     pl.Float64: 2**53,
 }  # above these, floats skip whole numbers
 ORDINARY_MARK_SHARE = 0.25  # a mark that senders' ids hold nearly as often is part of the ids
-_LIST_MARKS = (";", "|", ",")
+_LIST_MARKS = [";", "|", ","]
 SAMPLE_IDS = 2000  # a lost id that is common enough to tie groups together shows among this many
 # What databases and pandas write for a missing value, and what a spreadsheet leaves of a long number.
 _LOST = r"^(NULL|null|\\N|nan|NaN|None|<NA>|#N/A|\d[.,]\d+E\+\d\d)$"
@@ -163,6 +163,8 @@ def _parse_list(cell: str | None) -> list[str] | None:
 
 def _find_mark(sieve: Sieve, column: pl.Series, label: str) -> str | None:
     """`Lee, Ann` is one id and `ann;bob` may be two. A list shows by naming ids that also stand alone."""
+    if not column.str.contains_any(_LIST_MARKS).any():  # one pass settles the usual case
+        return None
     for mark in _LIST_MARKS:
         marked = column.str.contains(mark, literal=True)
         if not marked.any():
