@@ -11,6 +11,7 @@ import polars as pl
 from tracker.clock import checked_time
 from tracker.errors import InputError
 from tracker.graph import index as node_index
+from tracker.graph.csr import MAX_EDGES
 from tracker.graph.edges import edge_frame
 from tracker.graph.memory import remember
 from tracker.graph.snapshot import Pairs, read_pairs
@@ -36,6 +37,11 @@ def arrive(state: State, edges: Graph, time: Any, features: Any, late: Any) -> t
     if features is not None and not state.settings.refine:
         raise InputError(
             'Node features are used only by the refinement. Pass refine="mincut", or leave them out.'
+        )
+    if state.memory.edges + len(frame) + (0 if late is None else len(late)) > MAX_EDGES:
+        raise InputError(
+            f"These rows and the remembered edges are more than the {MAX_EDGES:,} that a tracker holds. "
+            "Use a shorter window or half-life."
         )
     if late is not None and len(late):
         state = _remember_late(state, late)

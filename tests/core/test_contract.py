@@ -249,3 +249,13 @@ def test_a_large_graph_in_community_order_is_tracked_as_well(monkeypatch):
     assert timeline.memberships.filter(step=1)["community"].rle().len() < 300
     assert scores.step_ami(planted.labels, timeline.memberships) > 0.97
     assert timeline.moves.filter(step=6).is_empty()
+
+
+def test_more_edges_than_can_be_numbered_are_refused(monkeypatch):
+    ring = nx.to_pandas_edgelist(nx.ring_of_cliques(3, 6))
+    monkeypatch.setattr("tracker.arrival.MAX_EDGES", 2 * len(ring) - 1)
+    live = tracker.Tracker()
+    live.update(ring)
+    with pytest.raises(tracker.InputError, match="shorter window or half-life"):
+        live.update(ring)
+    assert live.update(ring[1:]).diagnostics["communities"] == 3

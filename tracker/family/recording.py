@@ -12,13 +12,12 @@ import polars as pl
 from tracker.clock import Clock, checked_time
 from tracker.errors import InputError
 from tracker.family.layers import Layers
+from tracker.graph.csr import MAX_EDGES
 from tracker.graph.edges import edge_frame
 from tracker.graph.index import NO_NODES
 from tracker.graph.snapshot import read_pairs
 from tracker.window import Time, as_window
 
-# Rows and entries are numbered in 32 bits.
-MAX_EDGES = 2**30 - 1
 LOG_RANGE = 60
 
 

@@ -12,6 +12,8 @@ from tracker.compiled import in_threads, kernel
 
 # A flat array is handed to the threads in this many slices.
 SLICES = 64
+# Rows and entries are numbered in 32 bits.
+MAX_EDGES = 2**30 - 1
 
 
 class Csr(NamedTuple):
