@@ -1,7 +1,5 @@
 """Refinement of one attributed graph, through `tracker.detect`."""
 
-from pathlib import Path
-
 import networkx as nx
 import numpy as np
 import polars as pl
@@ -11,7 +9,6 @@ from sklearn.metrics import normalized_mutual_info_score
 import tracker
 from tracker.scores import ami
 
-CITATION = Path(__file__).parents[2].parent / "shared" / "data" / "citation"
 TRUTH = np.repeat(np.arange(4), 250)
 GRAPH = nx.to_scipy_sparse_array(nx.planted_partition_graph(4, 250, 0.02, 0.002, seed=0))
 NOISE = np.random.default_rng(0).normal(size=(1000, 8))
@@ -59,11 +56,10 @@ def test_features_invent_no_communities_in_a_random_graph():
     assert (labels(graph, None, features=USEFUL[::10], refine="mincut") == -1).all()
 
 
-@pytest.mark.skipif(not CITATION.exists(), reason="needs the public citation graphs")
 @pytest.mark.parametrize(("name", "count", "floor"), [("cora", 7, 0.52), ("citeseer", 6, 0.42)])
-def test_citation_graphs(name, count, floor):
+def test_citation_graphs(public_data, name, count, floor):
     from benchmarks.citation import load
 
-    adjacency, words, subjects = load(CITATION / f"{name}.npz")
+    adjacency, words, subjects = load(public_data / "citation" / f"{name}.npz")
     found = labels(adjacency, count, features=words, refine="mincut")
     assert normalized_mutual_info_score(subjects[subjects >= 0], found[subjects >= 0]) > floor
