@@ -11,7 +11,7 @@ import torch
 from sklearn.metrics import normalized_mutual_info_score
 
 import tracker
-from benchmarks.measure import show
+from benchmarks.measure import add_data_option, show
 from examples.blocks import cluster
 from tracker.refine import GraphBatch
 
@@ -44,9 +44,7 @@ def plain_recipe(adjacency: sp.csr_array, words: sp.csr_array, count: int, seed:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
-    )
+    add_data_option(parser, required=True)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--recipe", action="store_true", help="also the paper's recipe, which takes minutes")
     arguments = parser.parse_args()

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import graph_sets
-from benchmarks.measure import show
+from benchmarks.measure import add_data_option, show
 from examples.graph_classification import Sample, batches, evaluate, train
 
 FOLDS = 10
@@ -41,9 +40,7 @@ def accuracies(samples: list[Sample], folds: int, seed: int) -> Iterator[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=PUBLISHED, default=["PROTEINS", "Mutagenicity"])
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
-    )
+    add_data_option(parser, required=True)
     parser.add_argument("--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -14,7 +14,7 @@ import polars as pl
 import tracker
 from benchmarks import datasets
 from benchmarks.datasets import PLANTED, REAL, Dataset
-from benchmarks.measure import Timed, show, timed
+from benchmarks.measure import Timed, add_data_option, show, timed
 from benchmarks.peers import PEERS
 from tracker import InputError, scores
 
@@ -96,7 +96,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     known = [*PLANTED, *REAL]
     parser.add_argument("streams", nargs="*", help=f"any of {', '.join(known)}; the default is all")
-    parser.add_argument("--data", type=Path, help="the public data's folder: see benchmarks/README.md")
+    add_data_option(parser)
     parser.add_argument("--peers", nargs="*", choices=PEERS, help="with no name, run driftgraph alone")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--size", type=float, default=1, help="multiplies the planted streams' nodes")

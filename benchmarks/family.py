@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 
 import tracker
-from benchmarks.measure import show
+from benchmarks.measure import add_data_option, show
 from benchmarks.planted_graphs import CLASSICS, classic, mean_overlap, two_groups
 from tracker import scores, synthetic
 from tracker.family.relatives import METHODS
@@ -101,7 +101,7 @@ def vectors() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the public data's folder: see benchmarks/README.md")
+    add_data_option(parser)
     if folder := parser.parse_args().data:
         classics(folder)
     heavy_tails()

@@ -1,7 +1,8 @@
-"""Clocks, memory and printing, shared by the benchmarks."""
+"""Clocks, memory, printing and the data option, shared by the benchmarks."""
 
 from __future__ import annotations
 
+import argparse
 import os
 import platform
 import subprocess
@@ -67,3 +68,9 @@ def show(title: str, rows: Iterable[Mapping[str, Any]]) -> None:
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"\n{title} ({machine}, Python {platform.python_version()})\n")
     print(tabulate(list(rows), headers="keys", tablefmt="github", floatfmt=".3f", intfmt=","), flush=True)
+
+
+def add_data_option(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--data", type=Path, required=required, help="the public data's folder: see benchmarks/README.md"
+    )

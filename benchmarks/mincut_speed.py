@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.nn import dense_mincut_pool
 
-from benchmarks.measure import Timed, best_of, show
+from benchmarks.measure import Timed, add_data_option, best_of, show
 from tracker.refine import GraphBatch, MinCutPool
 from tracker.refine.device import DEVICES, choose_device
 
@@ -39,9 +38,7 @@ def step_time(loss_of: Callable[[MinCutPool], Tensor], device: torch.device, rep
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the public data's folder: see benchmarks/README.md"
-    )
+    add_data_option(parser, required=True)
     parser.add_argument("--device", choices=DEVICES, default="cpu")
     arguments = parser.parse_args()
     device = choose_device(arguments.device)

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import eigsh
 
 import tracker
 from benchmarks import datasets
-from benchmarks.measure import Timed, best_of, show, timed
+from benchmarks.measure import Timed, add_data_option, best_of, show, timed
 from benchmarks.planted_graphs import explicit_matrix, mean_overlap, two_groups
 from tracker import scores
 from tracker.partition.kmeans import kmeans, unit_rows
@@ -116,7 +116,7 @@ def against_multislice(nodes: int, coupling: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("accuracy", "eigsh", "long", "multislice"))
-    parser.add_argument("--data", type=Path, help="the public data's folder: see benchmarks/README.md")
+    add_data_option(parser)
     parser.add_argument("--size", type=float, default=1, help="multiplies the nodes of eigsh and multislice")
     parser.add_argument("--coupling", type=float, default=1, help="multislice's weight between steps")
     options = parser.parse_args()

@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 from itertools import repeat
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import tracker
 from benchmarks import datasets
-from benchmarks.measure import show
+from benchmarks.measure import add_data_option, show
 from tracker import scores
 from tracker.refine import head
 
@@ -50,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["thin", "hidden", "lasting-edges"])
     parser.add_argument("--features", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--data", type=Path, help="the public data's folder: see benchmarks/README.md")
+    add_data_option(parser)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--mincut-weight", type=float, default=head.MINCUT_WEIGHT, help="0 shows what it adds"
