@@ -32,6 +32,7 @@ def test_each_operation_equals_the_compiled_one(device, factors):
     results = []
     for operator in (compiled, TorchOperator(compiled, device)):
         block, image = operator.put(vectors), operator.put(other if factors[2] else other * np.nan)
+        operator.put_rows(block, np.arange(0, len(vectors), 7), other[::7, :5])
         operator.multiply(block, image, *factors)
         products = operator.project(block, image)
         errors = operator.rotate(block, image, rotations, values)
